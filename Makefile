@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+# A stamp under .venv records that a set of extras is installed.
+extras.base :=
+extras.dev := [dev,sdp,dask,parquet]
+extras.lab := [lab]
+extras.bench := [bench]
+
+.PHONY: demo test lint lab export notebooks paper clear-cache bench docs
+
+demo: .venv/base.stamp
+	$(BIN)/python tools/demo.py
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: .venv/dev.stamp .venv/lab.stamp
+	$(BIN)/jupyter lab nbs
+
+export: .venv/dev.stamp
+	$(BIN)/ruff format nbs
+	$(BIN)/nbdev-export
+
+notebooks: export
+	$(BIN)/python tools/run_notebooks.py $(filter-out nbs/5_%,$(wildcard nbs/*.ipynb nbs/*/*.ipynb))
+
+paper: .venv/dev.stamp
+	$(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[1-5]_*.ipynb
+
+clear-cache:
+	rm -rf .cache/fits
+
+bench: .venv/dev.stamp .venv/bench.stamp
+	$(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[67]_*.ipynb
+
+docs: .venv/dev.stamp
+	bash tools/build_docs.sh
+
+.venv/%.stamp: settings.ini pyproject.toml setup.py | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".$(extras.$*)"
+	touch $@
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""The three estimators. Import them from `mbfpca`."""

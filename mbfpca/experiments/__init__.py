@@ -1,0 +1,1 @@
+"""Private support for the experiment and benchmark notebooks."""

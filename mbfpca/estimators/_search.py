@@ -81,18 +81,16 @@ class Search:
             single,
         )
 
-    def upper_bound(self, V: np.ndarray) -> np.ndarray:
+    def visit(self, V: np.ndarray) -> tuple[Round, np.ndarray]:
+        "`V` as a round, with a safe upper bound for each MMD², and the standard errors."
         values, errors = self.measure(V, single=True)
-        return values + ERRORS * errors
-
-    def visit(self, V: np.ndarray) -> Round:
-        "A point that was reached without optimising."
-        values = self.upper_bound(V)
-        return Round(V, -self.summary.variance(V), values, np.zeros_like(values), 1)
+        return Round(
+            V, -self.summary.variance(V), values + ERRORS * errors, np.zeros_like(values), 1
+        ), errors
 
     @cached_property
     def at_pca(self) -> Round:
-        return self.visit(self.pca)
+        return self.visit(self.pca)[0]
 
     def meet(self, tau: np.ndarray, warm: Round | None = None) -> Solution:
         "The most variance with MMD² at most `tau`, starting from an earlier answer if one is given."
@@ -107,12 +105,18 @@ class Search:
         start = self.summary.pca_within(complement(self.summary.gaps, self.d), self.d)
         prices = -0.02 * self.at_pca.cost / np.maximum(tau, 1e-3) / len(tau)
         solution = self.solve(tau, start, prices)
-        for _ in range(2 if self.solver == "lbfgs" else 0):
-            if solution.best.excess(tau) > 1:
-                again = self.solve(tau, self._random_point(), 10 * prices)
-                rounds = solution.rounds + again.rounds
-                solution = Solution(best_round(rounds, tau), rounds, again.converged)
-        return solution
+        if self.solver == "minibatch" or (
+            solution.best.excess(tau) <= 1
+            and -solution.best.cost > 0.75 * self.summary.variance(start)
+        ):
+            return solution
+        tries = [solution, *(self.solve(tau, self._random_point(), 30 * prices) for _ in range(3))]
+        if all(attempt.best.excess(tau) > 1 for attempt in tries):
+            quiet = orthonormalise(self.summary.axes[1][:, -self.d :] + 0.01 * self._random_point())
+            tries.append(self.solve(tau, quiet, -self.at_pca.cost / tau))
+        best = best_round([attempt.best for attempt in tries], tau)
+        converged = any(attempt.converged for attempt in tries if attempt.best is best)
+        return Solution(best, [end for attempt in tries for end in attempt.rounds], converged)
 
     def solve(
         self,
@@ -144,7 +148,7 @@ class Search:
             return AdamRounds(
                 objective,
                 mmd.batches(self.rng),
-                lambda V: self.upper_bound(V if frame is None else frame @ V),
+                lambda V: self.visit(V if frame is None else frame @ V)[0].values,
             )
         return LBFGSRounds(
             objective, mmd.exact(single), lambda V, prices: mmd.curvature(V, prices, covariance)

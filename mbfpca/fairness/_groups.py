@@ -74,12 +74,12 @@ def encode_groups(sensitive_features: Any, n_rows: int) -> tuple[np.ndarray, lis
     return codes, names
 
 # %% ../../nbs/1_fairness/01_groups.ipynb #5089f05b
-def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, list]:
+def encode_labels(y: Any, n_rows: int, what: str = "y") -> tuple[np.ndarray, list]:
     "The label code of each row, and the sorted labels."
-    frame = _as_frame(y, "y", n_rows)
+    frame = _as_frame(y, what, n_rows)
     if frame.shape[1] != 1:
-        raise ValueError(f"y must be one column of class labels, not {frame.shape[1]}.")
-    return _factorise(frame.iloc[:, 0], "y")
+        raise ValueError(f"{what} must be one column of class labels, not {frame.shape[1]}.")
+    return _factorise(frame.iloc[:, 0], what)
 
 
 def positive_code(labels: list, pos_label: Any = None) -> int:

@@ -6,7 +6,7 @@
 __all__ = ['LBFGS_ROWS', 'ERRORS', 'typical_rows', 'Search']
 
 # %% ../../nbs/3_estimators/04_search.ipynb #c28cd534
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -92,16 +92,12 @@ class Search:
     def at_pca(self) -> Round:
         return self.visit(self.pca)[0]
 
-    def meet(self, tau: np.ndarray, warm: Round | None = None) -> Solution:
-        "The most variance with MMD² at most `tau`, starting from an earlier answer if one is given."
+    def meet(self, tau: np.ndarray) -> Solution:
+        "The most variance with MMD² at most `tau`."
         if self.at_pca.excess(tau) <= 1 - 1e-4 or self.d == len(self.pca):
             return Solution(self.at_pca, [], True)
         if self.solver == "repms":
             return self._repms(tau)
-        if warm and warm.prices.any():
-            return self.solve(
-                tau, warm.point, warm.prices * np.clip(warm.values / tau, 0.1, 10) ** 0.7
-            )
         start = self.summary.pca_within(complement(self.summary.gaps, self.d), self.d)
         prices = -0.02 * self.at_pca.cost / np.maximum(tau, 1e-3) / len(tau)
         solution = self.solve(tau, start, prices)
@@ -118,6 +114,25 @@ class Search:
         converged = any(attempt.converged for attempt in tries if attempt.best is best)
         return Solution(best, [end for attempt in tries for end in attempt.rounds], converged)
 
+    def path(self, bounds: np.ndarray) -> Iterator[tuple[np.ndarray, Solution]]:
+        "Solutions for falling bounds, each starting from the one before."
+        last, slope = self.at_pca, 0.7
+        minimiser = self._minimiser(None, single=bounds.min() >= 1e-5, warm=True)
+        for bound in bounds:
+            tau = np.full(len(self.summary.gaps), bound)
+            if not last.prices.any():
+                solution = self.meet(tau)
+            elif last.excess(tau) <= 1 or not solution.converged:
+                solution = Solution(last, [], solution.converged)
+            else:
+                prices = last.prices * np.clip(last.values / (0.9 * tau), 1, 100) ** slope
+                solution = self._land(minimiser, tau, last.point, prices, band=0.75)
+                end = solution.best
+                if (fall := np.log(last.values.max() / end.values.max())) > 0:
+                    slope = np.clip(np.log(end.prices.max() / last.prices.max()) / fall, 0.5, 2)
+            last = solution.best
+            yield tau, solution
+
     def solve(
         self,
         tau: np.ndarray,
@@ -127,32 +142,50 @@ class Search:
         **limits: Any,
     ) -> Solution:
         "Land on `tau` from `start`, staying within the span of `frame` if one is given."
-        minimiser = self._minimiser(frame, single=tau.min() >= 1e-5)
-
-        def one_round(V: np.ndarray, prices: np.ndarray) -> Round:
-            end = minimiser(V if frame is None else frame.T @ V, prices)
-            self.report(end)
-            return end if frame is None else end._replace(point=frame @ end.point)
-
-        band = 0.9 if self.solver == "lbfgs" else 0.8
-        return land(
-            one_round, 0.998 * tau, start, prices, band=band, max_iter=self.max_iter, **limits
+        minimiser, band = (
+            self._minimiser(frame, single=tau.min() >= 1e-5),
+            0.9 if self.solver == "lbfgs" else 0.8,
         )
+        return self._land(minimiser, tau, start, prices, band=band, **limits)
 
-    def _minimiser(self, frame: np.ndarray | None, single: bool) -> RoundSolver:
+    def _land(
+        self,
+        minimiser: RoundSolver,
+        tau: np.ndarray,
+        start: np.ndarray,
+        prices: np.ndarray,
+        **limits: Any,
+    ) -> Solution:
+        return land(minimiser, 0.998 * tau, start, prices, max_iter=self.max_iter, **limits)
+
+    def _minimiser(self, frame: np.ndarray | None, single: bool, warm: bool = False) -> RoundSolver:
         rows, covariance = self.summary.rows, self.summary.covariance
         if frame is not None:
             rows, covariance = rows @ frame.astype(rows.dtype), frame.T @ covariance @ frame
         objective, mmd = negative_variance(covariance), self._constraints(rows)
-        if self.solver == "minibatch":
-            return AdamRounds(
-                objective,
-                mmd.batches(self.rng),
-                lambda V: self.visit(V if frame is None else frame @ V)[0].values,
+
+        def lift(V: np.ndarray) -> np.ndarray:
+            return V if frame is None else frame @ V
+
+        inner: RoundSolver = (
+            AdamRounds(
+                objective, mmd.batches(self.rng), lambda V: self.visit(lift(V))[0].values, warm
             )
-        return LBFGSRounds(
-            objective, mmd.exact(single), lambda V, prices: mmd.curvature(V, prices, covariance)
+            if self.solver == "minibatch"
+            else LBFGSRounds(
+                objective,
+                mmd.exact(single),
+                lambda V, prices: mmd.curvature(V, prices, covariance),
+                5e-4 if warm else 2e-5,
+            )
         )
+
+        def one_round(V: np.ndarray, prices: np.ndarray) -> Round:
+            end = inner(V if frame is None else frame.T @ V, prices)
+            self.report(end)
+            return end._replace(point=lift(end.point))
+
+        return one_round
 
     def _repms(self, tau: np.ndarray) -> Solution:
         constraints = self._constraints(self.summary.rows).exact()

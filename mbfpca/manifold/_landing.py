@@ -24,9 +24,14 @@ class LBFGSRounds:
     "Minimises the penalised cost with exact gradients."
 
     def __init__(
-        self, objective: Smooth, constraints: Constraints, curvature: Curvature | None = None
+        self,
+        objective: Smooth,
+        constraints: Constraints,
+        curvature: Curvature | None = None,
+        tolerance: float = 2e-5,
     ) -> None:
         self.objective, self.constraints, self.curvature = objective, constraints, curvature
+        self.tolerance = tolerance
         self.pairs: deque = deque(maxlen=20)
         self.prices: np.ndarray | None = None
 
@@ -43,7 +48,9 @@ class LBFGSRounds:
             self.objective, self.constraints, V, prices, self.pairs, lambda _, q: self.inverse @ q
         )
         for k, (step, end) in enumerate(islice(walk, 300)):
-            if k and step.gain < 2e-5 * max(abs(end.cost), step.cost - end.cost, self.floor):
+            if k and step.gain < self.tolerance * max(
+                abs(end.cost), step.cost - end.cost, self.floor
+            ):
                 break
         return end
 

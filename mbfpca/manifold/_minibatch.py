@@ -18,16 +18,18 @@ class AdamRounds:
     "Minimises the penalised cost with noisy gradients from `batch`."
 
     def __init__(
-        self, objective: Smooth, batch: Constraints, measure: Callable[[np.ndarray], np.ndarray]
+        self,
+        objective: Smooth,
+        batch: Constraints,
+        measure: Callable[[np.ndarray], np.ndarray],
+        warm: bool = False,
     ) -> None:
         self.objective, self.batch, self.measure = objective, batch, measure
-        self.steps, self.rate = 500, 0.3
+        self.warm = warm  # whether the next start is already near the answer
 
     def __call__(self, V: np.ndarray, prices: np.ndarray) -> Round:
-        steps, rate = (
-            self.steps,
-            self.rate / np.sqrt(max(len(V), 30)),
-        )  # entries of V are near 1/sqrt(p)
+        steps, rate = (150, 0.06) if self.warm else (500, 0.3)
+        rate /= np.sqrt(max(len(V), 30))  # entries of V are near 1/sqrt(p)
         mean, square = np.zeros_like(V), np.zeros_like(V)
         for t in range(1, steps + 1):
             gradient = self.objective(V)[1] + self.batch(V, prices)[1]
@@ -39,5 +41,5 @@ class AdamRounds:
             V = orthonormalise(
                 V - rate * min(1, t / 20) * (1 + np.cos(np.pi * t / steps)) / 2 * direction
             )
-        self.steps, self.rate = 150, 0.06
+        self.warm = True
         return Round(V, self.objective(V)[0], self.measure(V), prices, steps)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['number_or_auto', 'main']
 
-# %% ../../nbs/6_guides/05_command_line.ipynb #805b22e2
+# %% ../../nbs/6_guides/05_command_line.ipynb #1a366280
 import argparse
 import json
 import sys
@@ -26,7 +26,7 @@ from ..estimators._saved import load, to_json, write_atomically
 from ..fairness._groups import encode_groups
 from ..reports._audit import audit, hold_out
 
-# %% ../../nbs/6_guides/05_command_line.ipynb #ba326ab0
+# %% ../../nbs/6_guides/05_command_line.ipynb #206dcdb0
 def _open(path: Path, args: argparse.Namespace) -> Table:
     check_number("--skip-rows", args.skip_rows, 0)
     if args.thousands == (args.decimal or "."):
@@ -86,7 +86,7 @@ def _other_columns(table: Table, args: argparse.Namespace) -> list[str]:
         )
     return names
 
-# %% ../../nbs/6_guides/05_command_line.ipynb #aabc6f50
+# %% ../../nbs/6_guides/05_command_line.ipynb #46591a8d
 def _fit(args: argparse.Namespace, notes: list) -> int:
     from mbfpca.reports._page import report_page
 
@@ -127,7 +127,7 @@ def _fit(args: argparse.Namespace, notes: list) -> int:
         "Dropped": ", ".join(args.drop),
         "Number columns": ", ".join(numeric),
         "Category columns": ", ".join(name for name in features if name not in numeric),
-        "Method": f"MbF-PCA with {args.components} components, fairness {args.fairness}, tau {args.tau}, seed {args.seed}",
+        "Method": f"MbF-PCA, {args.components} components, fairness {args.fairness}, tau {args.tau}, seed {args.seed}",
     }
     shown = {key: value for key, value in settings.items() if value}
     headline, page = report_page(model, X, named, y, test, shown, _messages(notes))
@@ -143,7 +143,7 @@ def _fit(args: argparse.Namespace, notes: list) -> int:
     print(headline)
     return 0
 
-# %% ../../nbs/6_guides/05_command_line.ipynb #857bff03
+# %% ../../nbs/6_guides/05_command_line.ipynb #8179e935
 def _transform(args: argparse.Namespace, notes: list) -> int:
     _check_outputs([args.output], [args.model, args.file], args.force)
     loaded, table = load(args.model), _open(args.file, args)
@@ -209,7 +209,7 @@ def _audit(args: argparse.Namespace, notes: list) -> int:
         )
     return 0 if passed else 1
 
-# %% ../../nbs/6_guides/05_command_line.ipynb #d48c5bbc
+# %% ../../nbs/6_guides/05_command_line.ipynb #936228b9
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mbfpca", description="Fair PCA for CSV, TSV and Parquet files.", allow_abbrev=False
@@ -305,7 +305,7 @@ def _parser() -> argparse.ArgumentParser:
 def number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
-# %% ../../nbs/6_guides/05_command_line.ipynb #2a22c4c2
+# %% ../../nbs/6_guides/05_command_line.ipynb #8058eeb6
 _FLAGS = {
     "sensitive_features": "--sensitive",
     "n_components": "-d",

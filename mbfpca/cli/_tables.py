@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Dialect', 'Table']
 
-# %% ../../nbs/6_guides/04_reading_tables.ipynb #96063de8
+# %% ../../nbs/6_guides/04_reading_tables.ipynb #d9d19806
 import csv
 import io
 import re
@@ -20,7 +20,7 @@ import pandas as pd
 from ..estimators._base import warn
 from ..estimators._encoder import require_columns
 
-# %% ../../nbs/6_guides/04_reading_tables.ipynb #9d046793
+# %% ../../nbs/6_guides/04_reading_tables.ipynb #28d1fb8e
 @dataclass(frozen=True)
 class Dialect:
     "The flags that say how a file is written."
@@ -56,10 +56,10 @@ def _read_rows(path: Path, dialect: Dialect) -> tuple[dict[int, list[str]], str]
         else ","
     )
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows = {}
     try:
-        rows = {
-            dialect.skip_rows + reader.line_num: [cell.strip() for cell in row] for row in reader
-        }
+        for row in reader:
+            rows[dialect.skip_rows + reader.line_num] = [cell.strip() for cell in row]
     except csv.Error as error:
         raise ValueError(
             f"{path}, line {dialect.skip_rows + reader.line_num}: {error}. Check its quotation marks."
@@ -102,7 +102,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
     return frame.set_axis(frame.index + 1)
 
-# %% ../../nbs/6_guides/04_reading_tables.ipynb #495d0fff
+# %% ../../nbs/6_guides/04_reading_tables.ipynb #15ad1a2c
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER_LIKE = (
     r"(?:[A-Z]{3} )?[^\w<>=]{0,3}\d[\d.,'’\s]*(?:[eE][-+]?\d+)?(?:[^\w+]{1,3}|\s[^\W\d]{1,3})?"
@@ -113,7 +113,7 @@ _MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "--", ".", "<na>", "\\n"
 def _remedy(value: str, name: str) -> str:
     if re.fullmatch(r"[-+]?[\d.,'’\s]*\d[.,'’\s]\d[\d.,'’\s]*(?:[eE][-+]?\d+)?", value):
         return "Say how numbers are written: --decimal , for decimal commas, --thousands for a separator."
-    return f"If it marks a missing value, pass --missing={value!r}. If the column holds categories, --categorical {name!r}."
+    return f"If it means missing, pass --missing={value!r}. If the column holds categories, --categorical {name!r}."
 
 
 class Table:

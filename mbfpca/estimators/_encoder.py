@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_CELLS', 'require_columns', 'TableEncoder']
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #582a17b6
+# %% ../../nbs/3_estimators/09_encoder.ipynb #76c6be1e
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import warn
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #98d4ecfb
+# %% ../../nbs/3_estimators/09_encoder.ipynb #862a29d3
 def require_columns(wanted: Any, present: Any) -> None:
     "Raise if a column is missing, listing the real ones."
     present = [str(name) for name in present]
@@ -28,7 +28,7 @@ def require_columns(wanted: Any, present: Any) -> None:
                 f"There is no column {name!r}.{hint} The columns are: {', '.join(map(repr, present))}."
             )
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #9647746e
+# %% ../../nbs/3_estimators/09_encoder.ipynb #4068502d
 def _as_text(value: Any, categories: list[str]) -> str:
     if isinstance(value, str) or pd.isna(value):
         return "" if pd.isna(value) else value.strip()
@@ -55,7 +55,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
         )
     return values
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #89d60655
+# %% ../../nbs/3_estimators/09_encoder.ipynb #6284f01e
 MOST_CELLS = 3 * 10**8
 
 
@@ -115,9 +115,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             codes, values = _codes(X[name], known)
             place = pd.Index(known).get_indexer(values)[codes]
             if unseen := sorted(set(values) - set(known)):
+                shown = ", ".join(map(repr, unseen[:5])) + ", …" * (len(unseen) > 5)
                 warn(
                     f"Column {name!r}: {(place < 0).sum()} rows have categories not seen in training "
-                    f"({', '.join(map(repr, unseen[:5]))}{', …' * (len(unseen) > 5)}). They count as none of the known ones."
+                    f"({shown}). They count as none of the known ones."
                 )
             blocks.append(place[:, None] == np.arange(len(known)))
         return np.hstack(blocks, dtype=float)

@@ -6,7 +6,7 @@
 __all__ = ['SMALL', 'COLOURS', 'paper_splits', 'paper_methods', 'Fit', 'fit', 'score_projection', 'score', 'published',
            'paper_style']
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #225102b8
+# %% ../../nbs/5_experiments/01_protocol.ipynb #1930c389
 import os
 import time
 import warnings
@@ -29,7 +29,7 @@ from ..fairness._bandwidth import median_bandwidth
 from ..fairness._measures import fairness_gaps
 from ..fairness._mmd import mmd2
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #a8c00c68
+# %% ../../nbs/5_experiments/01_protocol.ipynb #73036320
 SMALL = bool(os.environ.get("MBFPCA_SMALL"))
 
 
@@ -50,7 +50,7 @@ def paper_splits(name: str, count: int, folder: Any = None) -> list[datasets.Spl
         ]
     return [datasets.Split(*parts) for parts in zip(*X, *rest, strict=True)][:count]
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #c2ce306e
+# %% ../../nbs/5_experiments/01_protocol.ipynb #399a935d
 def paper_methods(d: int) -> dict[str, Any]:
     return {
         "PCA": PCA(d, svd_solver="full"),
@@ -89,19 +89,15 @@ def fit(model: Any, X: Any, group: Any, y: Any = None) -> Fit:
     )
     if SMALL:
         return Fit(*_fit(*arguments))
-    path = (
-        Path(mbfpca.__file__).parents[1]
-        / ".cache"
-        / "fits"
-        / joblib.hash((type(model).__name__, model.get_params(), arguments[1:]))
-    )
+    name = f"{type(model).__name__}-{joblib.hash((model.get_params(), arguments[1:]))}"
+    path = Path(mbfpca.__file__).parents[1] / ".cache" / "fits" / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         joblib.dump(_fit(*arguments), partial := path.with_suffix(".part"))
         partial.replace(path)
     return Fit(*joblib.load(path))
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #0ed422c8
+# %% ../../nbs/5_experiments/01_protocol.ipynb #c5b3c18e
 def score_projection(V: np.ndarray, X_train: Any, X_test: Any, group_test: Any) -> dict[str, float]:
     "Percent of variance kept and MMD², on test rows."
     X_test, group = np.asarray(X_test), np.asarray(group_test)
@@ -112,7 +108,7 @@ def score_projection(V: np.ndarray, X_train: Any, X_test: Any, group_test: Any) 
         "MMD²": mmd2(Z[group == 0], Z[group == 1], sigma),
     }
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #dc80ed0a
+# %% ../../nbs/5_experiments/01_protocol.ipynb #7182f60a
 def score(V: np.ndarray, split: datasets.Split) -> dict[str, float]:
     "Table 1's figures for loadings V, by the paper's scoring and by the honest one."
     Z_train, Z_test = split.X_train.to_numpy() @ V, split.X_test.to_numpy() @ V
@@ -124,7 +120,7 @@ def score(V: np.ndarray, split: datasets.Split) -> dict[str, float]:
         scores |= {f"{prefix}Δ{kind.upper()}": gaps[f"{kind}_gap"] for kind in ("dp", "eop", "eod")}
     return scores
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #0f17510a
+# %% ../../nbs/5_experiments/01_protocol.ipynb #f658b18a
 def published() -> pd.DataFrame:
     "The means of the paper's Table 1."
     # fmt: off
@@ -149,7 +145,7 @@ def published() -> pd.DataFrame:
     }
     return pd.concat(frames, names=["table", "d", "method"])
 
-# %% ../../nbs/5_experiments/01_protocol.ipynb #bb7c8b79
+# %% ../../nbs/5_experiments/01_protocol.ipynb #5b37e3a0
 COLOURS = dict(
     zip(paper_methods(2), ["#555555", "#E69F00", "#D55E00", "#56B4E9", "#0072B2"], strict=True)
 )

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['BATCH_ROWS', 'EXACT_ROWS', 'BLOCKS', 'Discrepancy', 'share_out', 'draw', 'MMDConstraints', 'measure']
 
-# %% ../../nbs/1_fairness/07_constraints.ipynb #152bed75
+# %% ../../nbs/1_fairness/07_constraints.ipynb #691ca815
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ._groups import Comparisons
 from ._kernel import PairSums
 
-# %% ../../nbs/1_fairness/07_constraints.ipynb #5bd3cd91
+# %% ../../nbs/1_fairness/07_constraints.ipynb #6a739909
 class Discrepancy:
     "Every comparison's biased MMD² on all its rows, from `sizes` rows of each cell."
 
@@ -49,7 +50,7 @@ class Discrepancy:
             gradient[rows] = 0 if G is None else G
         return values, gradient
 
-# %% ../../nbs/1_fairness/07_constraints.ipynb #e1469379
+# %% ../../nbs/1_fairness/07_constraints.ipynb #4fb6304c
 def share_out(counts: np.ndarray, budget: int) -> np.ndarray:
     "The largest common cap on the cells' sizes that fits in `budget`, applied to `counts`."
     ordered = np.sort(counts)
@@ -64,7 +65,7 @@ def draw(counts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.
         [s + rng.choice(n, m, replace=False) for s, n, m in zip(starts, counts, sizes, strict=True)]
     )
 
-# %% ../../nbs/1_fairness/07_constraints.ipynb #db7ce03f
+# %% ../../nbs/1_fairness/07_constraints.ipynb #ea35128e
 BATCH_ROWS = 2048
 
 
@@ -86,7 +87,7 @@ class MMDConstraints:
         "Values and gradient from every row."
         dtype = _precision(self.rows, self.sigmas, 2e3 if single else 0)
         discrepancy = Discrepancy(self.comparisons, self.sizes, self.sigmas, dtype)
-        return lambda V, prices: _through(self.rows, discrepancy, V, prices)
+        return partial(_through, self.rows.astype(dtype, copy=False), discrepancy)
 
     def batches(self, rng: np.random.Generator) -> Any:
         "Unbiased values and gradient, from a fresh batch at each call."
@@ -123,7 +124,7 @@ def _through(
     values, gradient = discrepancy(X @ V.astype(X.dtype, copy=False), prices)
     return values, X.T @ gradient
 
-# %% ../../nbs/1_fairness/07_constraints.ipynb #b8e9fe87
+# %% ../../nbs/1_fairness/07_constraints.ipynb #341fd249
 EXACT_ROWS, BLOCKS = 50_000, 16
 
 

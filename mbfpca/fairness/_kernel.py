@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TILE', 'PairSums']
 
-# %% ../../nbs/1_fairness/04_kernel.ipynb #893fcfc8
+# %% ../../nbs/1_fairness/04_kernel.ipynb #c949f049
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,10 +13,18 @@ from typing import Any
 import numpy as np
 from numba import njit, types
 from numba.extending import overload
+from numpy.polynomial import Chebyshev, Polynomial
 
 from ._threads import run_lanes
 
-# %% ../../nbs/1_fairness/04_kernel.ipynb #d6382b3b
+# %% ../../nbs/1_fairness/04_kernel.ipynb #7709ca67
+def _series(degree: int) -> list[float]:
+    "Coefficients of a polynomial for 2**r on [-1/2, 1/2], exact at 0, lowest power first."
+    taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 16)])
+    short = taylor.convert([-0.5, 0.5], Chebyshev).truncate(degree)
+    return [1.0, *short.convert(kind=Polynomial).coef]
+
+
 def _exp2(t: Any) -> Any:
     "2**t for t <= 0, in the precision of t. Compiled code uses the version below."
     return 2.0**t
@@ -25,8 +33,8 @@ def _exp2(t: Any) -> Any:
 @overload(_exp2, jit_options={"fastmath": {"contract"}, "forceinline": True})
 def _compile_exp2(t: Any) -> Callable:
     real: Any = np.float32 if t == types.float32 else np.float64
-    whole, degree = (np.int32, 6) if real is np.float32 else (np.int64, 12)
-    series = tuple(real(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1))
+    whole, degree = (np.int32, 5) if real is np.float32 else (np.int64, 11)
+    evens, odds = (tuple(map(real, _series(degree)[k::2][::-1])) for k in (0, 1))
     bits, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
     rounder = real(1.5 * 2**bits + bias)
     lowest = real(-bias // 3)  # far below rounding error, and clear of slow subnormal numbers
@@ -34,14 +42,15 @@ def _compile_exp2(t: Any) -> Callable:
     def exp2(t: Any) -> Any:
         t = t if t > lowest else lowest
         rounded = real(t + rounder)
-        rest, value = t - (rounded - rounder), real(0)
-        for coefficient in series:
-            value = value * rest + coefficient
-        return value * whole(rounded.view(whole) << bits).view(real)
+        rest = t - (rounded - rounder)
+        square, even, odd = rest * rest, evens[0], odds[0]
+        for k in range(1, len(evens)):
+            even, odd = even * square + evens[k], odd * square + odds[k]
+        return (odd * rest + even) * whole(rounded.view(whole) << bits).view(real)
 
     return exp2
 
-# %% ../../nbs/1_fairness/04_kernel.ipynb #09f2c326
+# %% ../../nbs/1_fairness/04_kernel.ipynb #190282bd
 TILE = 128
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
@@ -100,7 +109,7 @@ def _gradients(
         GA[k, i] += sum0
         GA[k, i + 1] += sum1
 
-# %% ../../nbs/1_fairness/04_kernel.ipynb #9fd2b438
+# %% ../../nbs/1_fairness/04_kernel.ipynb #377d6c84
 _compiled = njit(cache=__name__ != "__main__", **_OPTIONS)
 
 
@@ -121,7 +130,7 @@ def _pack(Z: np.ndarray, scale: float, like: np.ndarray) -> np.ndarray:
             packed[i // TILE, k, i % TILE] = Z[i, k] / scale
     return packed
 
-# %% ../../nbs/1_fairness/04_kernel.ipynb #cbd42d6b
+# %% ../../nbs/1_fairness/04_kernel.ipynb #05d2c8d9
 @_compiled
 def _lane(
     Z: np.ndarray,
@@ -157,7 +166,7 @@ def _lane(
                     sums[own, cell[b, j]] += share * totals[own, j]
     return sums, G
 
-# %% ../../nbs/1_fairness/04_kernel.ipynb #426f5d1b
+# %% ../../nbs/1_fairness/04_kernel.ipynb #7f7123cf
 class PairSums:
     "Kernel sums between cells of the given sizes, for the average of Gaussian kernels."
 

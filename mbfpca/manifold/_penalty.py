@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Constraints', 'autodiff', 'stack', 'Round', 'Solution', 'penalised_walk', 'best_round']
 
-# %% ../../nbs/2_manifold/03_penalty.ipynb #b03d103e
+# %% ../../nbs/2_manifold/03_penalty.ipynb #aea38dc8
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ import numpy as np
 from ._lbfgs import Step, descend
 from ._stiefel import Smooth, stiefel
 
-# %% ../../nbs/2_manifold/03_penalty.ipynb #c3f46849
+# %% ../../nbs/2_manifold/03_penalty.ipynb #5f9e2122
 Constraints = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
@@ -34,7 +34,7 @@ def stack(*functions: Smooth) -> Constraints:
 
     return constraints
 
-# %% ../../nbs/2_manifold/03_penalty.ipynb #5e624c77
+# %% ../../nbs/2_manifold/03_penalty.ipynb #8a99ca7c
 class Round(NamedTuple):
     "Where one minimisation of the penalised cost ended."
 
@@ -56,7 +56,7 @@ class Solution(NamedTuple):
     rounds: list[Round]
     converged: bool
 
-# %% ../../nbs/2_manifold/03_penalty.ipynb #897c5ef5
+# %% ../../nbs/2_manifold/03_penalty.ipynb #5758fbe5
 def penalised_walk(
     objective: Smooth,
     constraints: Constraints,
@@ -66,7 +66,8 @@ def penalised_walk(
     preconditioner: Callable = lambda point, vector: vector,
 ) -> Iterator[tuple[Step, Round]]:
     "L-BFGS on cost + prices . constraints, from `V`."
-    manifold, parts = stiefel(V), [np.nan, prices]
+    manifold = stiefel(V)
+    parts: list = []  # the cost and the constraints at the last point evaluated
 
     def evaluate(V: np.ndarray) -> tuple[float, np.ndarray]:
         (cost, gradient), (values, pull) = objective(V), constraints(V, prices)
@@ -79,7 +80,7 @@ def penalised_walk(
             Round(step.point, float(parts[0]), np.asarray(parts[1]), prices, step.evaluations),
         )
 
-# %% ../../nbs/2_manifold/03_penalty.ipynb #39c74611
+# %% ../../nbs/2_manifold/03_penalty.ipynb #ce27041e
 def best_round(rounds: list[Round], tau: np.ndarray) -> Round:
     "The cheapest round that meets `tau`, or else the nearest to meeting it."
     return min(rounds, key=lambda end: (max(end.excess(tau), 1), end.cost))

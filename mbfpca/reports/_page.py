@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report_page']
 
-# %% ../../nbs/4_reports/06_page.ipynb #9685847e
+# %% ../../nbs/4_reports/06_page.ipynb #707a8c5a
 import base64
 import io
 import warnings
@@ -22,7 +22,7 @@ from ._audit import Audit, examine
 from ._compare import total_variance
 from ._plots import plot_communalities, plot_groups
 
-# %% ../../nbs/4_reports/06_page.ipynb #06b9ecac
+# %% ../../nbs/4_reports/06_page.ipynb #1ec5d7ce
 def _headline(found: Audit) -> tuple[str, str]:
     "The verdict's colour and its words."
     if found.leak_found and found.leakage >= 0.6:
@@ -33,7 +33,7 @@ def _headline(found: Audit) -> tuple[str, str]:
         return "unsure", "The protected groups are mostly hidden, but a faint trace remains."
     return "good", "Our checks could not tell the protected groups apart."
 
-# %% ../../nbs/4_reports/06_page.ipynb #8adf831c
+# %% ../../nbs/4_reports/06_page.ipynb #284097da
 class _Side(NamedTuple):
     name: str
     model: Any
@@ -71,7 +71,7 @@ def _pictures(sides: list[_Side], draw: Any, description: str) -> str:
         images.append(f'<img alt="{side.name}: {description}" src="{source}">')
     return f'<div class="pair">{"".join(images)}</div>'
 
-# %% ../../nbs/4_reports/06_page.ipynb #fbadc4dc
+# %% ../../nbs/4_reports/06_page.ipynb #4dee3f5d
 _MEANINGS = {
     "accuracy": (
         "Label predicted correctly",
@@ -112,12 +112,12 @@ def _before_and_after(sides: list[_Side]) -> str:
         )
     return _table(rows, ["", *(side.name for side in sides), "How to read it"])
 
-# %% ../../nbs/4_reports/06_page.ipynb #e3bd745b
+# %% ../../nbs/4_reports/06_page.ipynb #a332ea39
 _LIMITS = [
     "We tried three kinds of classifier. A stronger one, or one with more rows to learn from, may find more.",
     "Only the groups named above were checked, and only on people like those in this file.",
     "Joined with other data, or with the original rows, the representation can reveal the group again.",
-    "This is not anonymisation, and it is no legal finding. Decisions made from the representation need their own check.",
+    "This is not anonymisation, and no legal finding. Decisions made from the representation need their own check.",
 ]
 _STYLE = """
 body{font:16px/1.5 system-ui,sans-serif;color:#1c1c1c;background:#fff;max-width:60rem;margin:2rem auto;padding:0 1rem;

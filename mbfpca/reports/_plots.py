@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_groups', 'plot_tradeoff', 'plot_communalities', 'plot_convergence']
 
-# %% ../../nbs/4_reports/05_plots.ipynb #c8fd66d8
+# %% ../../nbs/4_reports/05_plots.ipynb #591417c0
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -18,7 +18,7 @@ from ..estimators._base import check_number
 from ..fairness._groups import encode_groups
 from ._audit import as_matrix
 
-# %% ../../nbs/4_reports/05_plots.ipynb #d045dd85
+# %% ../../nbs/4_reports/05_plots.ipynb #d592ae5f
 def _axes(ax: Axes | None) -> Axes:
     return ax if ax is not None else plt.subplots(figsize=(5.5, 3.2), layout="constrained")[1]
 
@@ -27,12 +27,13 @@ def _plain(name: Any) -> str:
     text = str(name)
     return (text if len(text) <= 48 else text[:47] + "…").replace("$", r"\$")
 
-# %% ../../nbs/4_reports/05_plots.ipynb #c4789df5
+# %% ../../nbs/4_reports/05_plots.ipynb #e1356f42
 def plot_groups(Z: Any, sensitive_features: Any, *, ax: Axes | None = None) -> Axes:
     "The first two components of up to 1,000 rows of each group; histograms if there is only one."
     Z, ax, rng = as_matrix(Z), _axes(ax), np.random.default_rng(0)
     group, names = encode_groups(sensitive_features, len(Z))
-    order, handles = np.argsort(-np.bincount(group), kind="stable"), []
+    order = np.argsort(-np.bincount(group), kind="stable")
+    handles: list = []
     for g in order:
         rows = Z[rng.permutation(np.flatnonzero(group == g))[:1000]]
         if Z.shape[1] == 1:
@@ -45,7 +46,9 @@ def plot_groups(Z: Any, sensitive_features: Any, *, ax: Axes | None = None) -> A
         else:
             size = 6 if len(Z) > 500 else 16
             handles.append(
-                ax.scatter(*rows[:, :2].T, size, f"C{g}", alpha=0.6, linewidths=0, rasterized=True)
+                ax.scatter(
+                    rows[:, 0], rows[:, 1], size, f"C{g}", alpha=0.6, linewidths=0, rasterized=True
+                )
             )
     ax.set(xlabel="component 1", ylabel="component 2" if Z.shape[1] > 1 else "density")
     title = "10 largest groups" if len(names) > 10 else None
@@ -54,7 +57,7 @@ def plot_groups(Z: Any, sensitive_features: Any, *, ax: Axes | None = None) -> A
     )
     return ax
 
-# %% ../../nbs/4_reports/05_plots.ipynb #c6b96cb5
+# %% ../../nbs/4_reports/05_plots.ipynb #978f61ad
 def plot_tradeoff(frame: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     "Held-out variance against MMD² and leakage, from the result of `tradeoff` or `compare`."
     if not {"variance", "mmd2"} <= set(getattr(frame, "columns", ())):
@@ -87,7 +90,7 @@ def plot_tradeoff(frame: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.legend(handles=lines, loc="upper left")
     return ax
 
-# %% ../../nbs/4_reports/05_plots.ipynb #aa09437c
+# %% ../../nbs/4_reports/05_plots.ipynb #a60f7f6e
 def plot_communalities(model: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
     "The `top` columns by communality, for any fitted model with `components_`."
     check_is_fitted(model, "components_")
@@ -100,7 +103,7 @@ def plot_communalities(model: Any, *, top: int = 15, ax: Axes | None = None) -> 
     ax.set_xlabel("communality")
     return ax
 
-# %% ../../nbs/4_reports/05_plots.ipynb #c9bf4e7d
+# %% ../../nbs/4_reports/05_plots.ipynb #13ab1026
 def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     "The worst constraint and the variance after each round of a fitted MbFPCA. Round 0 is PCA."
     check_is_fitted(model, "history_")

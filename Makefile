@@ -14,7 +14,7 @@ demo: .venv/base.stamp
 	$(BIN)/python tools/demo.py
 
 test: lint
-	$(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

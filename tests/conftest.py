@@ -1,0 +1,67 @@
+from functools import partial
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+
+from mbfpca import FPCA, MbFPCA, MomentFairPCA
+from mbfpca.cli import main
+
+matplotlib.use("agg")
+
+METHODS = {
+    "default": MbFPCA,
+    "paper": partial(MbFPCA, tau=2e-3),
+    "fpca": FPCA,
+    "moments": MomentFairPCA,
+}
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    "Each estimator's constructor in turn."
+    return METHODS[request.param]
+
+
+@pytest.fixture(scope="session")
+def shared(pytestconfig):
+    folder = pytestconfig.rootpath.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the reference data in ../shared, which is not part of the repository")
+    return folder
+
+
+@pytest.fixture
+def data():
+    "400 rows whose groups differ in the mean of one column and the spread of another."
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=400)
+    X = rng.normal(size=(400, 6)) * [2, 1.7, 1.5, 1.2, 1, 0.7]
+    X[:, 0] += 3 * group
+    X[:, 1] *= 0.6 + 0.8 * group
+    return X, group
+
+
+@pytest.fixture
+def people(data):
+    "The same rows as a table that a user might have."
+    X, group = data
+    frame = pd.DataFrame(X.round(2), columns=["pay", "hours", "age", "debt", "rent", "kids"])
+    return frame.assign(
+        city=np.resize(["Köln", "Bonn", "Ulm"], 400),
+        sex=np.where(group, "m", "f"),
+        hired=np.where(X[:, 2] + group > 0.5, "yes", "no"),
+    )
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    "Runs the command line in an empty folder, and returns its status, output and messages."
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *more: str | Path):
+        return main([*command.split(), *map(str, more)]), *capsys.readouterr()
+
+    return run

@@ -1,0 +1,34 @@
+"Every notebook runs, and is committed executed and clean."
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from run_notebooks import execute
+
+NBS = Path(__file__).parents[1] / "nbs"
+each_notebook = pytest.mark.parametrize(
+    "path", sorted([*NBS.glob("*.ipynb"), *NBS.glob("[0-9]*/*.ipynb")]), ids=lambda path: path.stem
+)
+
+
+def shows_output(cells):
+    return [bool(cell.get("outputs")) for cell in cells]
+
+
+@each_notebook
+def test_it_runs_and_its_outputs_are_committed(path, monkeypatch):
+    monkeypatch.setenv("MBFPCA_SMALL", "1")
+    monkeypatch.delenv("MBFPCA_SPLITS", raising=False)
+    committed = json.loads(path.read_bytes())["cells"]
+    assert shows_output(execute(path).cells) == shows_output(committed)
+
+
+@each_notebook
+def test_it_is_clean_and_its_links_lead_somewhere(path):
+    text = path.read_text(encoding="utf-8")
+    assert len(text) < 400_000
+    assert not re.search(r'"execution_count": \d|site-packages|"output_type": "error"', text)
+    links = re.findall(r"\]\(([^)#:]+\.ipynb)", text)
+    assert [link for link in links if not (path.parent / link).exists()] == []

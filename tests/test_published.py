@@ -1,0 +1,84 @@
+"Checks against the splits and loadings that the paper's authors published."
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mbfpca import FPCA, MbFPCA, mmd2
+from mbfpca.experiments._protocol import paper_methods, paper_splits, published, score
+
+LOADINGS = dict(
+    zip(paper_methods(2), [None, "fpca_0.1", "fpca_0", "mbf_1e-3", "mbf_1e-6"], strict=True)
+)
+
+
+def authors(shared, name, d, key):
+    "Pairs of a split and the authors' loadings for it."
+    with np.load(shared / "paper" / f"{name}.npz") as file:
+        loadings = file.get(f"V_d{d}_{key}", [])
+    return list(zip(paper_splits(name, 10, shared / "paper"), loadings, strict=False))
+
+
+def kept(X, V):
+    return 100 * (X.to_numpy() @ V).var(axis=0).sum() / X.var(ddof=0).sum()
+
+
+@pytest.mark.parametrize("d", [2, 10])
+@pytest.mark.parametrize("name", ["compas", "german", "adult"])
+def test_our_scoring_returns_table_1(shared, name, d):
+    checked = 0
+    for method, key in LOADINGS.items():
+        pairs = (
+            authors(shared, name, d, key)
+            if key
+            else [
+                (split, paper_methods(d)[method].fit(split.X_train).components_.T)
+                for split in paper_splits(name, 10, shared / "paper")
+            ]
+        )
+        if pairs:
+            expected = published().loc[[(name, d, method)]].iloc[0].dropna()
+            ours = pd.DataFrame(score(V, split) for split, V in pairs).mean()[expected.index]
+            allowed = pd.Series({"%Var": 0.1, "%Acc": 0.1, "MMD²": 0.002, "ΔDP": 0.01})[
+                expected.index
+            ]
+            assert ((ours - expected).abs() <= allowed).all(), (method, ours, expected)
+            checked += 1
+    assert checked >= 4
+
+
+@pytest.mark.parametrize("d", [2, 10])
+@pytest.mark.parametrize("delta", [0.1, 0])
+def test_fpca_finds_the_authors_subspace_on_compas(shared, d, delta):
+    for split, theirs in authors(shared, "compas", d, f"fpca_{delta}")[:3]:
+        ours = (
+            FPCA(d, delta=delta)
+            .fit(split.X_train, sensitive_features=split.group_train)
+            .components_
+        )
+        assert ((ours @ theirs) ** 2).sum() / d >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "d", "delta"), [("german", 2, 0.1), ("german", 10, 0), ("adult", 10, 0.1)]
+)
+def test_fpca_keeps_the_authors_variance(shared, name, d, delta):
+    split, theirs = authors(shared, name, d, f"fpca_{delta}")[0]
+    ours = (
+        FPCA(d, delta=delta).fit(split.X_train, sensitive_features=split.group_train).components_.T
+    )
+    assert kept(split.X_test, ours) == pytest.approx(kept(split.X_test, theirs), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "d"), [("compas", 2), ("german", 2), ("german", 10), ("adult", 2)]
+)
+def test_mbfpca_keeps_at_least_the_authors_variance(shared, name, d):
+    gains = []
+    for split, theirs in authors(shared, name, d, "mbf_1e-3"):
+        X, group = split.X_train, split.group_train
+        model = MbFPCA(d, tau=1e-3).fit(X, sensitive_features=group)
+        if mmd2(X[group == 0] @ theirs, X[group == 1] @ theirs, model.bandwidth_) <= 1e-3:
+            assert model.feasible_
+            gains.append(kept(X, model.components_.T) - kept(X, theirs))
+    assert np.mean(gains) >= 0

@@ -1,0 +1,84 @@
+"Threads follow the usual controls, change no result, and stop on Ctrl-C."
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from mbfpca import MbFPCA, mmd2
+from mbfpca.fairness._threads import run_lanes, thread_count
+
+
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
+def test_environment_variables_limit_the_threads(variable):
+    code = "from mbfpca.fairness._threads import thread_count; print(thread_count())"
+    environment = os.environ | {"OMP_NUM_THREADS": "2", variable: "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"1\n"
+
+
+def test_joblib_workers_do_not_oversubscribe(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    counts = joblib.Parallel(n_jobs=2)(joblib.delayed(thread_count)() for _ in range(2))
+    assert sum(counts) <= max(2, joblib.cpu_count())
+
+
+def test_threads_change_no_bit_of_mmd2():
+    A, B = np.random.default_rng(0).normal(size=(2, 2000, 3))
+    with threadpool_limits(1):
+        alone = mmd2(A, B)
+    with threadpool_limits(2):
+        assert mmd2(A, B) == alone
+
+
+def test_fits_in_threads_agree_and_restore_the_limits(data):
+    X, group = data
+    with threadpool_limits(2):
+        before = threadpool_info()
+        fits = joblib.Parallel(n_jobs=3, prefer="threads")(
+            joblib.delayed(MbFPCA().fit)(X, sensitive_features=group) for _ in range(6)
+        )
+        assert threadpool_info()[: len(before)] == before
+    for model in fits:
+        np.testing.assert_allclose(model.components_, fits[0].components_, atol=1e-3)
+
+
+def test_ctrl_c_abandons_the_remaining_lanes():
+    started, interrupted = [], threading.Event()
+
+    def work(lane):
+        started.append(lane)
+        if threading.current_thread() is caller:
+            raise KeyboardInterrupt
+        interrupted.wait()
+
+    caller = threading.current_thread()
+    with threadpool_limits(2), pytest.raises(KeyboardInterrupt):
+        run_lanes(work, 1000)
+    interrupted.set()
+    assert len(started) <= 2
+
+
+def test_ctrl_c_ends_a_long_fit_and_leaves_it_unfitted():
+    code = """
+import signal
+import numpy as np
+from mbfpca import MbFPCA
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X, model = np.random.default_rng(0).normal(size=(9_000, 9)), MbFPCA(8, tau=1e-9, solver="repms", verbose=True)
+try:
+    model.fit(X, sensitive_features=X[:, 0] * X[:, 1] > 0)
+except KeyboardInterrupt:
+    print(hasattr(model, "components_"))
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
+        child.stderr.read(5)  # the progress bar has started
+        child.send_signal(signal.SIGINT)
+        assert child.communicate()[0] == b"False\n"

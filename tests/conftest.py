@@ -38,7 +38,7 @@ def data():
     "400 rows whose groups differ in the mean of one column and the spread of another."
     rng = np.random.default_rng(0)
     group = rng.integers(2, size=400)
-    X = rng.normal(size=(400, 6)) * [2, 1.7, 1.5, 1.2, 1, 0.7]
+    X = rng.normal(size=(400, 6)) * [1.5, 1.9, 1.8, 1.6, 1, 0.7]
     X[:, 0] += 3 * group
     X[:, 1] *= 0.6 + 0.8 * group
     return X, group

@@ -147,7 +147,7 @@ def test_keeping_every_column_cannot_meet_tau(data, tau):
 @pytest.mark.parametrize("solver", ["lbfgs", "repms"])
 def test_exact_solvers_refuse_millions_of_rows_unread(solver):
     unreadable = np.broadcast_to(np.nan, (5_000_000, 3))
-    with pytest.raises(ValueError, match="limit of 50,000.*minibatch"):
+    with pytest.raises(ValueError, match=r"limit of 50,000.*minibatch"):
         MbFPCA(tau=1e-3, solver=solver).fit(unreadable, sensitive_features=[])
 
 

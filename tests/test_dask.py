@@ -51,11 +51,10 @@ def test_a_dataframe_keeps_names_and_index_and_stays_lazy(client, people, output
         dd.from_pandas(people.set_axis(people.index + 5), npartitions=5),
         MbFPCA(fairness="eop"),
     )
-    model.set_output(transform=output).fit(
+    Z = model.set_output(transform=output).fit_transform(
         frame[numbers], frame.hired, sensitive_features=frame[["sex"]]
     )
-    Z = model.transform(frame[numbers])
-    assert isinstance(Z, dd.DataFrame)
+    assert isinstance(Z, dd.DataFrame) and isinstance(model.transform(frame[numbers]), dd.DataFrame)
     expected = MbFPCA(fairness="eop").set_output(transform="pandas")
     expected = expected.fit_transform(people[numbers], people.hired, sensitive_features=people.sex)
     pd.testing.assert_frame_equal(

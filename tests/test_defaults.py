@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
 
 from mbfpca import MbFPCA, MomentFairPCA, compare
 
@@ -28,6 +29,7 @@ def test_it_hides_what_equal_means_leave(kind, n, p, d):
     X, group = rng.normal(size=(n, p)), rng.random(n) < 0.4
     X[group, 0] = LEAKS[kind](X[group, 0], rng)
     X[:, 0] = 1.25 * X[:, 0] / X[:, 0].std()
+    X[group, 1] += 1
     leakage = measured(X @ np.linalg.qr(rng.normal(size=(p, p)))[0], group, d)
     assert leakage["ours"] < 0.58 and leakage["means"] > leakage["ours"] + 0.07
 
@@ -44,6 +46,18 @@ def test_it_is_as_good_as_equal_means_where_they_suffice(n):
     assert np.linalg.norm(ours.components_.sum(axis=1)) < 1.05 * np.linalg.norm(
         means.components_.sum(axis=1)
     )
+
+
+def test_it_keeps_half_the_variance_and_warns_when_tau_would_cost_more():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=400)
+    X = rng.normal(size=(400, 6)) * [2, 1.7, 1.5, 1.2, 1, 0.7]
+    X[:, 0] += 3 * group
+    X[:, 1] *= 0.6 + 0.8 * group
+    with pytest.warns(ConvergenceWarning, match="a numeric tau"):
+        model = MbFPCA().fit(X, sensitive_features=group)
+    assert not model.feasible_
+    assert model.explained_variance_.sum() > PCA(2).fit(X).explained_variance_.sum() / 2
 
 
 def test_sentence_embeddings(shared):

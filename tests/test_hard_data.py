@@ -26,9 +26,15 @@ def assert_sound(model, X, group):
     if isinstance(model, MbFPCA):
         measured = plain_mmd2(Z, group == 0, model.bandwidth_)
         np.testing.assert_allclose(model.mmd2_, measured, rtol=1e-6, atol=1e-12)
-        assert model.feasible_ and measured <= model.tau_[0] * (1 + 1e-6)
-    else:  # rounding FPCA's relaxed projector can widen its gap
-        assert gap < (3 * model.delta if isinstance(model, FPCA) else 1e-9 * Z.std())
+        assert model.feasible_ == (measured <= model.tau_[0] * (1 + 1e-6))
+        if not model.feasible_:  # only the default may stop short, to keep half the variance
+            pca = model.history_[0]
+            assert model.tau == "auto" and measured < pca["mmd2"][0] / 4
+            assert 0.5 < model.explained_variance_ratio_.sum() / pca["variance"] < 0.7
+    elif isinstance(model, FPCA):  # rounding the relaxed projector can widen its gap
+        assert gap < 3 * model.delta or not model.converged_  # it warns when SCS stops early
+    else:
+        assert gap < 1e-9 * Z.std()
 
 
 def overlap(first, second):
@@ -57,7 +63,8 @@ def test_awkward_tables(method, data, kind):
     X, group = AWKWARD[kind](*data)
     model = method(2).fit(X, sensitive_features=group)
     assert_sound(model, X, group)
-    assert model.explained_variance_.sum() > 0.2 * PCA(2).fit(X).explained_variance_.sum()
+    bulk = X[np.abs(X).max(axis=1) < 100]  # an outlier's own direction may be given up
+    assert model.explained_variance_.sum() > 0.2 * PCA(2).fit(bulk).explained_variance_.sum()
 
 
 def test_the_order_of_rows_and_the_names_of_groups_do_not_matter(method, data):

@@ -70,5 +70,5 @@ def test_a_numeric_tau_keeps_its_meaning_where_mmd2_is_estimated(data):
     Z = model.transform(X[:400])
     exact = mmd2(Z[data[1] == 0], Z[data[1] == 1], model.bandwidth_)
     assert model.feasible_ and 0.5 * 2e-3 < exact <= 2e-3
-    assert 0 < model.mmd2_error_[0] and abs(model.mmd2_[0] - exact) < 3 * model.mmd2_error_[0]
+    assert model.mmd2_error_[0] > 0 and abs(model.mmd2_[0] - exact) < 3 * model.mmd2_error_[0]
     assert model.mmd2_ + 3 * model.mmd2_error_ <= model.tau_

@@ -63,11 +63,12 @@ def test_fpca_finds_the_authors_subspace_on_compas(shared, d, delta):
     ("name", "d", "delta"), [("german", 2, 0.1), ("german", 10, 0), ("adult", 10, 0.1)]
 )
 def test_fpca_keeps_the_authors_variance(shared, name, d, delta):
-    split, theirs = authors(shared, name, d, f"fpca_{delta}")[0]
-    ours = (
-        FPCA(d, delta=delta).fit(split.X_train, sensitive_features=split.group_train).components_.T
-    )
-    assert kept(split.X_test, ours) == pytest.approx(kept(split.X_test, theirs), rel=0.02)
+    "The eigenvalues of P tie where it is cut, so one split's subspace is not unique."
+    ratios = []
+    for split, theirs in authors(shared, name, d, f"fpca_{delta}")[:3]:
+        ours = FPCA(d, delta=delta).fit(split.X_train, sensitive_features=split.group_train)
+        ratios.append(kept(split.X_test, ours.components_.T) / kept(split.X_test, theirs))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['SMALL_GROUP', 'check_number', 'generator', 'warn', 'warn_of_small_groups', 'warn_if_shuffled', 'FairProjection']
 
-# %% ../../nbs/3_estimators/03_base.ipynb #4228687c
+# %% ../../nbs/3_estimators/03_base.ipynb #0f5b93b5
 import sys
 import warnings
 from collections.abc import Callable
+from functools import wraps
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -221,3 +222,15 @@ def _holds_numbers(X: Any, name: Any, dtype: Any) -> bool:
         return pd.api.types.is_numeric_dtype(dtype)
     kind = pd.api.types.infer_dtype(X[name].to_numpy().ravel())
     return kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+
+# %% ../../nbs/3_estimators/03_base.ipynb #95bbac84
+def _lazy_for_dask(wrapped: Any) -> Any:
+    @wraps(wrapped)
+    def method(self: FairProjection, X: Any, *args: Any, **kwargs: Any) -> Any:
+        return (wrapped.__wrapped__ if is_dask(X) else wrapped)(self, X, *args, **kwargs)
+
+    return method
+
+
+for _name in ("transform", "fit_transform"):
+    setattr(FairProjection, _name, _lazy_for_dask(getattr(FairProjection, _name)))

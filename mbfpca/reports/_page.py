@@ -112,7 +112,7 @@ def _before_and_after(sides: list[_Side]) -> str:
         )
     return _table(rows, ["", *(side.name for side in sides), "How to read it"])
 
-# %% ../../nbs/4_reports/06_page.ipynb #a332ea39
+# %% ../../nbs/4_reports/06_page.ipynb #45ff8c08
 _LIMITS = [
     "We tried three kinds of classifier. A stronger one, or one with more rows to learn from, may find more.",
     "Only the groups named above were checked, and only on people like those in this file.",
@@ -126,6 +126,7 @@ header{border-left:.5rem solid;padding:1rem 1.2rem}header p{margin-bottom:0}deta
 .good{border-color:#1a7f4b;background:#eaf7f0}.unsure{border-color:#b87900;background:#fff6e0}
 .bad{border-color:#b3261e;background:#fdeceb}table{border-collapse:collapse;width:100%}
 th,td{text-align:left;padding:.4rem .6rem;border-bottom:1px solid #ddd;vertical-align:top}
+td:last-child{overflow-wrap:anywhere}
 .pair{display:flex;flex-wrap:wrap}.pair img{flex:1 1 20rem;min-width:0;max-width:100%}
 @media(max-width:40rem){table{font-size:.8rem}th,td{padding:.3rem}}
 """

@@ -1,0 +1,35 @@
+"The report, in a real browser."
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+MARKUP = "<img src=x onerror=document.title='changed'>"
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_report_is_self_contained_and_keeps_text_as_text(cli, people):
+    table = people.rename(columns={"pay": MARKUP, "age": r"=1+1 $\bad$"})
+    table.replace({"sex": {"m": "</td><script>document.title='changed'</script>"}}).to_csv(
+        "people.csv", index=False
+    )
+    status, output, _ = cli("fit people.csv --sensitive sex --label hired -o out")
+    assert status == 0 and "=1+1" not in Path("out/representation.csv").read_text()
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requests, errors, address = [], [], Path("out/report.html").resolve().as_uri()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(address)
+
+        text = page.inner_text("body")
+        assert text.startswith(output.splitlines()[-1])  # the verdict comes first
+        assert text.index("Before and after") < text.index("Settings") < text.index("Limits")
+        assert MARKUP in text and "<script>" in text and page.title() == "Fair PCA report"
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
+        assert requests == [address] and not errors
+        page.set_viewport_size({"width": 380, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380

@@ -1,0 +1,105 @@
+"The three commands, as the producer, the user and the regulator run them."
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mbfpca import load
+
+FIT = "fit people.csv --sensitive sex --label hired -o out"
+
+
+@pytest.fixture
+def fitted(cli, people):
+    "The representation of `people`, with the results of `FIT` on disk."
+    people.to_csv("people.csv", index=False)
+    assert cli(FIT)[0] == 0
+    return pd.read_csv("out/representation.csv")
+
+
+def test_fit_writes_one_row_for_each_and_leaves_out_what_is_protected(fitted, people):
+    assert sorted(p.name for p in Path("out").iterdir()) == [
+        "model.json",
+        "report.html",
+        "representation.csv",
+    ]
+    pipeline = load("out/model.json")
+    assert list(fitted) == ["mbfpca0", "mbfpca1"]
+    assert not {"sex", "hired"} & set(pipeline[0].categories_)
+    np.testing.assert_allclose(fitted, pipeline.transform(people), atol=1e-12)
+    assert "121 rows that the fit did not see" in Path("out/report.html").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_transform_matches_columns_by_name_and_explains_new_categories(cli, fitted, people):
+    new = people.drop(columns=["sex", "hired"]).iloc[:3, ::-1].assign(extra="x")
+    new.assign(city=["Köln", "Bonn", "Kiel"]).to_csv("new.csv", index=False)
+    status, _, messages = cli("transform out/model.json new.csv -o z.csv")
+    assert status == 0 and "'Kiel'" in messages and "none of the known" in messages
+    np.testing.assert_allclose(pd.read_csv("z.csv")[:2], fitted[:2], atol=1e-12)
+
+    new.drop(columns="pay").to_csv("new.csv", index=False)
+    status, _, messages = cli("transform out/model.json new.csv -o other.csv")
+    assert status == 2 and "no column 'pay'" in messages and not Path("other.csv").exists()
+
+
+def test_audit_gates_on_leakage(cli, people):
+    people[["pay", "sex"]].to_csv("leaky.csv", index=False)
+    status, output, _ = cli("audit leaky.csv --sensitive sex --json")
+    found = json.loads(output)
+    assert status == 1 and not found["passed"] and found["leakage"] > 0.8
+    assert cli("audit leaky.csv --sensitive sex --max-auc 0.99")[0] == 0
+
+    people[["kids"]].to_csv("z.csv", index=False)
+    people.to_csv("people.csv", index=False)
+    status, output, _ = cli("audit z.csv --groups people.csv --sensitive sex --label hired --json")
+    found = json.loads(output)
+    assert status == 0 and found["passed"] and "dp_gap" in [f["measure"] for f in found["figures"]]
+
+
+def test_nothing_is_overwritten_unasked(cli, fitted):
+    Path("out/model.json").unlink()
+    status, _, messages = cli(f"{FIT} -d 3")
+    assert status == 2 and "--force" in messages and not Path("out/model.json").exists()
+    pd.testing.assert_frame_equal(pd.read_csv("out/representation.csv"), fitted)
+    assert cli(f"{FIT} -d 3 --force")[0] == 0 and pd.read_csv("out/representation.csv").shape == (
+        400,
+        3,
+    )
+    assert "input file" in cli("transform out/model.json people.csv -o people.csv --force")[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit people.csv --sensitive Sex", "Did you mean 'sex'? The columns are: 'pay', 'hours'"),
+        ("fit people.csv --sensitive sex --drop idd", "no column 'idd'"),
+        ("fit nowhere.csv --sensitive sex", "nowhere.csv: No such file"),
+        ("fit people.csv --sensitive pay", "continuous"),
+        ("fit people.csv --sensitive sex -d 99", "-d=99 is more than"),
+        ("fit people.csv --sensitive sex --tau -1", "above 0"),
+        ("fit people.csv --sensitive sex --fairness eod", "--label"),
+        ("fit people.csv --sensitive sex --label sex", "must differ"),
+        ("fit people.csv --sensitive sex --label hired --positive maybe", "'maybe'"),
+        ("transform people.csv people.csv", "not valid JSON"),
+    ],
+)
+def test_a_mistake_gets_a_sentence_and_no_output(cli, people, command, message):
+    people.to_csv("people.csv", index=False)
+    status, _, messages = cli(f"{command} -o out")
+    assert status == 2 and message in messages and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "rows"),
+    [("ricci.csv", "--sensitive Race", 118), ("student-por.csv", "--sensitive sex -d 5", 649)],
+)
+def test_real_files(cli, shared, name, flags, rows):
+    assert cli(f"fit {flags} -o out", shared / "tables" / name)[0] == 0
+    assert len(pd.read_csv("out/representation.csv")) == rows
+    kinds = load("out/model.json")[0].categories_
+    assert kinds["Oral" if name == "ricci.csv" else "G1"] is None  # numbers, even when quoted

@@ -1,0 +1,31 @@
+"Installed outside the checkout and without extras, the README's example and the command line run."
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_from_a_wheel_and_from_git(tmp_path, people):
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    example = re.search(
+        r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S
+    )[1]
+    people.to_csv(tmp_path / "people.csv", index=False)
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)  # by way of the source archive
+    run(sys.executable, "-m", "venv", "env")
+    python, command = (tmp_path / "env" / "bin" / name for name in ("python", "mbfpca"))
+    for source in [*tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"]:
+        run(python, "-m", "pip", "install", "--no-compile", source)
+        assert not re.search("nbdev|cvxpy|dask", run(python, "-m", "pip", "list"))
+        assert "AUC" in run(python, "-c", example)
+        run(command, "fit", "people.csv", "--sensitive", "sex", "-o", "out", "--force")
+        run(command, "transform", "out/model.json", "people.csv", "-o", "z.csv", "--force")
+        assert (tmp_path / "z.csv").read_text() == (tmp_path / "out/representation.csv").read_text()
+        run(python, "-m", "pip", "uninstall", "--yes", "mbfpca")

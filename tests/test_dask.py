@@ -64,6 +64,17 @@ def test_a_dataframe_keeps_names_and_index_and_stays_lazy(client, people, output
         model.transform(frame[numbers[::-1]])
 
 
+def test_filtered_parquet_files_that_dask_merges(client, people, tmp_path):
+    dd.from_pandas(people, npartitions=8).to_parquet(tmp_path)
+    for rows in (lambda table: table, lambda table: table[table.kids > -0.5]):
+        lazy, held = rows(dd.read_parquet(tmp_path)), rows(people)
+        ours, expected = (
+            MomentFairPCA().fit(table[["pay", "age", "debt"]], sensitive_features=table.sex)
+            for table in (lazy, held)
+        )
+        np.testing.assert_allclose(ours.components_, expected.components_, atol=1e-10)
+
+
 def test_a_fit_takes_two_passes_and_transform_takes_none(client, data, tmp_path):
     X = watched(da.from_array(data[0], chunks=(100, 6)), tmp_path)
     MbFPCA().fit(X, sensitive_features=data[1]).transform(X)

@@ -123,7 +123,7 @@ def sweep(
     "One pass over the rows of X. Returns the sums, fills `out`, and calls `tick` as it goes."
     return (_sweep_dask if is_dask(X) else _sweep_memory)(X, visit, cell, picks, out, tick)
 
-# %% ../../nbs/3_estimators/01_sources.ipynb #e6673e40
+# %% ../../nbs/3_estimators/01_sources.ipynb #57bf5605
 def _whole_rows(X: Any) -> Any:
     "A Dask collection in floating point, with each block holding whole rows."
     dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype]
@@ -134,8 +134,8 @@ def _whole_rows(X: Any) -> Any:
 def dask_rows(X: Any) -> Any:
     "A Dask array that `sweep` can read."
     X = _whole_rows(X)
-    if hasattr(X, "columns"):
-        return X.to_dask_array(lengths=True)
+    # A frame's own lengths can belong to other blocks, since Dask merges small files as it reads.
+    X = X.to_dask_array() if hasattr(X, "columns") else X
     return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LEAST_ROWS', 'MOST_VALUES', 'Audit', 'hold_out', 'as_matrix', 'examine', 'audit']
 
-# %% ../../nbs/4_reports/02_audit.ipynb #d93b241b
+# %% ../../nbs/4_reports/02_audit.ipynb #21ed856c
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -21,7 +21,13 @@ from ..fairness._bandwidth import resolve_bandwidth
 from ..fairness._constraints import EXACT_ROWS, draw, measure, share_out
 from ..fairness._groups import compare_groups, encode_groups, encode_labels, positive_code
 from ..fairness._measures import fairness_gaps
-from ._probes import PERMUTATION_ROWS, permutation_test, probe, trees
+from mbfpca.reports._probes import (
+    PERMUTATION_ROWS,
+    permutation_test,
+    probe,
+    suitable_threads,
+    trees,
+)
 
 # %% ../../nbs/4_reports/02_audit.ipynb #5c00b90d
 @dataclass(frozen=True, repr=False, eq=False)
@@ -161,7 +167,7 @@ def as_matrix(Z: Any) -> Any:
         check_finite(Z[rows], columns)
     return Z
 
-# %% ../../nbs/4_reports/02_audit.ipynb #27c0a0f0
+# %% ../../nbs/4_reports/02_audit.ipynb #b48fe088
 def _downstream(
     Z: np.ndarray,
     label: np.ndarray,
@@ -171,10 +177,10 @@ def _downstream(
     test: np.ndarray,
     seed: int,
 ) -> dict[str, float]:
-    model = trees(int((~test).sum()), seed).fit(
-        Z[~test], label[~test], sample_weight=weight[~test] / weight.mean()
-    )
-    truth, predicted = label[test], model.predict(Z[test])
+    with suitable_threads(Z):
+        model = trees(int((~test).sum()), seed)
+        model.fit(Z[~test], label[~test], sample_weight=weight[~test] / weight.mean())
+        truth, predicted = label[test], model.predict(Z[test])
     gaps = pd.DataFrame(
         fairness_gaps(truth == k, predicted == k, group[test].astype(str))
         for k in positives

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['LBFGS_ROWS', 'ERRORS', 'typical_rows', 'Search']
 
-# %% ../../nbs/3_estimators/04_search.ipynb #c28cd534
+# %% ../../nbs/3_estimators/04_search.ipynb #7c4cc1ea
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def typical_rows(summary: Summary, most: int, cells: slice = slice(None)) -> np.
         [summary.rows[s : s + round(share * n)] for s, n in zip(starts, counts, strict=True)]
     )
 
-# %% ../../nbs/3_estimators/04_search.ipynb #15c3a5cf
+# %% ../../nbs/3_estimators/04_search.ipynb #db07daf5
 LBFGS_ROWS, ERRORS = 10_000, 3
 
 
@@ -159,33 +159,36 @@ class Search:
         return land(minimiser, 0.998 * tau, start, prices, max_iter=self.max_iter, **limits)
 
     def _minimiser(self, frame: np.ndarray | None, single: bool, warm: bool = False) -> RoundSolver:
+        if self.solver != "minibatch":
+            inner = self._exact_rounds(frame, single, 5e-4 if warm else 2e-5)
+        else:
+            objective = negative_variance(self.summary.covariance)
+            batch = self._constraints(self.summary.rows).batches(self.rng)
+            inner = AdamRounds(objective, batch, lambda V: self.visit(V)[0].values, warm, frame)
+
+        def one_round(V: np.ndarray, prices: np.ndarray) -> Round:
+            self.report(end := inner(V, prices))
+            return end
+
+        return one_round
+
+    def _exact_rounds(
+        self, frame: np.ndarray | None, single: bool, tolerance: float
+    ) -> RoundSolver:
         rows, covariance = self.summary.rows, self.summary.covariance
         if frame is not None:
             rows, covariance = rows @ frame.astype(rows.dtype), frame.T @ covariance @ frame
-        objective, mmd = negative_variance(covariance), self._constraints(rows)
+        mmd = self._constraints(rows)
+        curvature = partial(mmd.curvature, covariance=covariance)
+        inner = LBFGSRounds(negative_variance(covariance), mmd.exact(single), curvature, tolerance)
+        if frame is None:
+            return inner
 
-        def lift(V: np.ndarray) -> np.ndarray:
-            return V if frame is None else frame @ V
+        def in_frame(V: np.ndarray, prices: np.ndarray) -> Round:
+            end = inner(frame.T @ V, prices)
+            return end._replace(point=frame @ end.point)
 
-        inner: RoundSolver = (
-            AdamRounds(
-                objective, mmd.batches(self.rng), lambda V: self.visit(lift(V))[0].values, warm
-            )
-            if self.solver == "minibatch"
-            else LBFGSRounds(
-                objective,
-                mmd.exact(single),
-                lambda V, prices: mmd.curvature(V, prices, covariance),
-                5e-4 if warm else 2e-5,
-            )
-        )
-
-        def one_round(V: np.ndarray, prices: np.ndarray) -> Round:
-            end = inner(V if frame is None else frame.T @ V, prices)
-            self.report(end)
-            return end._replace(point=lift(end.point))
-
-        return one_round
+        return in_frame
 
     def _repms(self, tau: np.ndarray) -> Solution:
         constraints = self._constraints(self.summary.rows).exact()

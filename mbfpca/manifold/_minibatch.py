@@ -13,7 +13,7 @@ import numpy as np
 from ._penalty import Constraints, Round
 from ._stiefel import Smooth, orthonormalise
 
-# %% ../../nbs/2_manifold/06_minibatch.ipynb #77aac0da
+# %% ../../nbs/2_manifold/06_minibatch.ipynb #32523dd8
 class AdamRounds:
     "Minimises the penalised cost with noisy gradients from `batch`."
 
@@ -23,7 +23,9 @@ class AdamRounds:
         batch: Constraints,
         measure: Callable[[np.ndarray], np.ndarray],
         warm: bool = False,
+        frame: np.ndarray | None = None,
     ) -> None:
+        self.projector = None if frame is None else frame @ frame.T  # keeps V in the frame's span
         self.objective, self.batch, self.measure = objective, batch, measure
         self.warm = warm  # whether the next start is already near the answer
 
@@ -32,14 +34,16 @@ class AdamRounds:
         rate /= np.sqrt(max(len(V), 30))  # entries of V are near 1/sqrt(p)
         mean, square = np.zeros_like(V), np.zeros_like(V)
         for t in range(1, steps + 1):
-            gradient = self.objective(V)[1] + self.batch(V, prices)[1]
+            gradient = self._within(self.objective(V)[1] + self.batch(V, prices)[1])
             gradient -= V @ (V.T @ gradient + gradient.T @ V) / 2
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             direction = mean / (1 - 0.9**t) / (np.sqrt(square / (1 - 0.99**t)) + 1e-12)
             direction -= V @ (V.T @ direction + direction.T @ V) / 2
-            V = orthonormalise(
-                V - rate * min(1, t / 20) * (1 + np.cos(np.pi * t / steps)) / 2 * direction
-            )
+            length = rate * min(1, t / 20) * (1 + np.cos(np.pi * t / steps)) / 2
+            V = orthonormalise(self._within(V - length * direction))
         self.warm = True
         return Round(V, self.objective(V)[0], self.measure(V), prices, steps)
+
+    def _within(self, V: np.ndarray) -> np.ndarray:
+        return V if self.projector is None else self.projector @ V

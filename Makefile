@@ -27,9 +27,12 @@ lab: .venv/dev.stamp .venv/lab.stamp
 export: .venv/dev.stamp
 	$(BIN)/ruff format nbs
 	$(BIN)/nbdev-export
+	$(BIN)/python tools/readme.py
 
 notebooks: export
 	$(BIN)/python tools/run_notebooks.py $(filter-out nbs/5_%,$(wildcard nbs/*.ipynb nbs/*/*.ipynb))
+	$(BIN)/python tools/demo.py nbs/before_after.png
+	$(BIN)/python tools/readme.py
 
 paper: .venv/dev.stamp
 	$(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[1-5]_*.ipynb

@@ -9,6 +9,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from readme import readme
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["datasets", "fairness", "manifold", "estimators", "reports", "experiments", "cli"]
@@ -29,6 +30,10 @@ def test_the_package_equals_a_fresh_export(tmp_path):
         shutil.copy(ROOT / name, tmp_path)
     subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=tmp_path, check=True)
     assert exported(tmp_path) == exported(ROOT)
+
+
+def test_the_readme_equals_its_notebook():
+    assert (ROOT / "README.md").read_text(encoding="utf-8") == readme()
 
 
 def imported_layers(path, source):

@@ -13,7 +13,7 @@ import numpy as np
 from ._penalty import Constraints, Round
 from ._stiefel import Smooth, orthonormalise
 
-# %% ../../nbs/2_manifold/06_minibatch.ipynb #32523dd8
+# %% ../../nbs/2_manifold/06_minibatch.ipynb #c486f78a
 class AdamRounds:
     "Minimises the penalised cost with noisy gradients from `batch`."
 
@@ -34,7 +34,8 @@ class AdamRounds:
         rate /= np.sqrt(max(len(V), 30))  # entries of V are near 1/sqrt(p)
         mean, square = np.zeros_like(V), np.zeros_like(V)
         for t in range(1, steps + 1):
-            gradient = self._within(self.objective(V)[1] + self.batch(V, prices)[1])
+            on_grid = np.round(V * 2**18) / 2**18
+            gradient = self._within(self.objective(V)[1] + self.batch(on_grid, prices)[1])
             gradient -= V @ (V.T @ gradient + gradient.T @ V) / 2
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)

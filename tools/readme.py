@@ -1,0 +1,24 @@
+"""Write README.md from nbs/index.ipynb: python tools/readme.py"""
+
+import re
+from pathlib import Path
+
+import nbformat
+
+ROOT = Path(__file__).parents[1]
+
+
+def readme() -> str:
+    "The notebook as Markdown, with its links made relative to the top of the repository."
+    blocks = ["<!-- Made from nbs/index.ipynb by `make export`. Edit the notebook. -->"]
+    for cell in nbformat.read(ROOT / "nbs" / "index.ipynb", as_version=4).cells:
+        if cell.cell_type == "markdown":
+            blocks.append(re.sub(r"\]\((?!https?:)", "](nbs/", cell.source))
+        else:
+            blocks.append(f"```python\n{cell.source}\n```")
+            blocks += [f"> {output.text.strip()}" for output in cell.outputs]
+    return "\n\n".join(blocks) + "\n"
+
+
+if __name__ == "__main__":
+    (ROOT / "README.md").write_text(readme(), encoding="utf-8")

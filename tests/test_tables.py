@@ -81,7 +81,7 @@ def test_ambiguous_columns_are_refused(cli, table, change, message):
 
 
 def test_an_empty_cell_is_the_training_mean_and_is_reported(cli, table):
-    assert "'debt': 1 empty" in cli(FIT, saved(table))[2]
+    assert "'debt': empty in 1 of 120" in cli(FIT, saved(table))[2]
     model = load("out/model.json")
     mean = model[0].mean_[list(model[0].get_feature_names_out()).index("debt")]
     expected = model.transform(table.fillna({"debt": mean}))

@@ -20,7 +20,7 @@ import pandas as pd
 from ..estimators._base import warn
 from ..estimators._encoder import require_columns
 
-# %% ../../nbs/6_guides/04_reading_tables.ipynb #28d1fb8e
+# %% ../../nbs/6_guides/04_reading_tables.ipynb #fc2c0c87
 @dataclass(frozen=True)
 class Dialect:
     "The flags that say how a file is written."
@@ -66,7 +66,7 @@ def _read_rows(path: Path, dialect: Dialect) -> tuple[dict[int, list[str]], str]
         ) from error
     filled = {line: row for line, row in rows.items() if any(row)}
     if len(filled) < len(rows):
-        warn(f"{path.name}: {len(rows) - len(filled)} blank rows were skipped.")
+        warn(f"{path.name}: blank rows were skipped ({len(rows) - len(filled)}).")
     return filled, separator
 
 

@@ -66,7 +66,7 @@ def _allowed_directions(
         np.vstack([gaps / (np.abs(gaps).max(initial=0) or 1), empty]), d
     )
 
-# %% ../../nbs/3_estimators/06_defaults.ipynb #2c80d739
+# %% ../../nbs/3_estimators/06_defaults.ipynb #9c62debc
 MOST_PRICE = 250
 
 
@@ -82,7 +82,7 @@ def _solve_within(
 
     least = -pca.cost * np.minimum(MOST_PRICE, 0.5 / tau) / len(tau)
     kept = start.cost / pca.cost
-    floor = min(0.55, (kept + 0.5) / 2) if kept > 0.5 else kept / 2
+    floor = min(0.58, (kept + 0.5) / 2) if kept > 0.5 else kept / 2
     solution = search.solve(tau, V, least, frame, least_prices=least, max_cost=floor * pca.cost)
     if kept > 0.8 and solution.best.excess(tau) - 1 > max(start.excess(tau) - 1, 0) / 2:
         solution = search.solve(tau, V, least, frame, least_prices=least)

@@ -55,7 +55,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
         )
     return values
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #6284f01e
+# %% ../../nbs/3_estimators/09_encoder.ipynb #8d602593
 MOST_CELLS = 3 * 10**8
 
 
@@ -90,7 +90,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         matrix, names = self._expand(X), self.get_feature_names_out()
         for name, count in zip(names, np.isnan(matrix).sum(axis=0), strict=True):
             if count:
-                warn(f"Column {name!r}: {count} empty cells were given the training mean.")
+                warn(
+                    f"Column {name!r}: empty in {count} of {len(X)} rows, which get the training mean."
+                )
         matrix -= self.mean_
         matrix /= np.where(self.scale_, self.scale_, np.inf)
         return pd.DataFrame(np.nan_to_num(matrix, copy=False), X.index, names, copy=False)
@@ -117,8 +119,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             if unseen := sorted(set(values) - set(known)):
                 shown = ", ".join(map(repr, unseen[:5])) + ", …" * (len(unseen) > 5)
                 warn(
-                    f"Column {name!r}: {(place < 0).sum()} rows have categories not seen in training "
-                    f"({shown}). They count as none of the known ones."
+                    f"Column {name!r}: categories not seen in training ({shown}) in "
+                    f"{(place < 0).sum()} of {len(X)} rows. They count as none of the known ones."
                 )
             blocks.append(place[:, None] == np.arange(len(known)))
         return np.hstack(blocks, dtype=float)

@@ -35,7 +35,7 @@ notebooks: export
 	$(BIN)/python tools/readme.py
 
 paper: .venv/dev.stamp
-	$(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[1-5]_*.ipynb
+	OMP_NUM_THREADS=1 $(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[1-5]_*.ipynb
 
 clear-cache:
 	rm -rf .cache/fits

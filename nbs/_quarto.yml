@@ -4,7 +4,7 @@ project:
 
 format:
   html:
-    theme: cosmo
+    grid: {body-width: 900px, margin-width: 200px}
     toc: true
     html-math-method: mathml  # browsers draw it themselves, so the site needs no network
     css: styles.css

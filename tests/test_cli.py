@@ -76,7 +76,7 @@ def test_nothing_is_overwritten_unasked(cli, fitted):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("fit people.csv --sensitive Sex", "Did you mean 'sex'? The columns are: 'pay', 'hours'"),
+        ("fit people.csv --sensitive SEX", "Did you mean 'sex'? The columns are: 'pay', 'hours'"),
         ("fit people.csv --sensitive sex --drop idd", "no column 'idd'"),
         ("fit nowhere.csv --sensitive sex", "nowhere.csv: No such file"),
         ("fit people.csv --sensitive pay", "continuous"),

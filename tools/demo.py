@@ -21,7 +21,9 @@ for ax, (name, model) in zip(figure.subplots(1, 2), models.items(), strict=True)
     kept = Z.var(axis=0).sum() / split.X_test.var(ddof=0).sum()
     distance = mmd2(Z[sex == "women"], Z[sex == "men"], ours.bandwidth_)
     leakage = audit(Z, sex, permutations=39).leakage
-    print(f"{name:8} variance kept {kept:.1%}   MMD² {distance:.4f}   sex recovered at AUC {leakage:.2f}")
+    print(
+        f"{name:8} variance kept {kept:.1%}   MMD² {distance:.4f}   sex recovered at AUC {leakage:.2f}"
+    )
     plot_groups(Z, sex, ax=ax).set_title(f"{name}: variance {kept:.1%}, AUC {leakage:.2f}")
 
 picture = sys.argv[1] if sys.argv[1:] else "demo.png"

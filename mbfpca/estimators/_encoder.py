@@ -16,14 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import warn
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #862a29d3
+# %% ../../nbs/3_estimators/09_encoder.ipynb #2b472363
 def require_columns(wanted: Any, present: Any) -> None:
     "Raise if a column is missing, listing the real ones."
     present = [str(name) for name in present]
     for name in wanted:
         if name not in present:
-            close = get_close_matches(name, present, 1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
+            folded = {real.casefold(): real for real in present}
+            close = get_close_matches(name.casefold(), folded, 1)
+            hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
             raise ValueError(
                 f"There is no column {name!r}.{hint} The columns are: {', '.join(map(repr, present))}."
             )
@@ -55,7 +56,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
         )
     return values
 
-# %% ../../nbs/3_estimators/09_encoder.ipynb #8d602593
+# %% ../../nbs/3_estimators/09_encoder.ipynb #d153f8df
 MOST_CELLS = 3 * 10**8
 
 
@@ -99,7 +100,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         blocks = (
-            [name] if known is None else [f"{name}={c}" for c in known]
+            [name] if known is None else [f"{name}={c or '(empty)'}" for c in known]
             for name, known in self.categories_.items()
         )
         return np.array([name for block in blocks for name in block], object)

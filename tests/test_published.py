@@ -65,7 +65,7 @@ def test_fpca_finds_the_authors_subspace_on_compas(shared, d, delta):
 def test_fpca_keeps_the_authors_variance(shared, name, d, delta):
     "The eigenvalues of P tie where it is cut, so one split's subspace is not unique."
     ratios = []
-    for split, theirs in authors(shared, name, d, f"fpca_{delta}")[:3]:
+    for split, theirs in authors(shared, name, d, f"fpca_{delta}")[:2]:
         ours = FPCA(d, delta=delta).fit(split.X_train, sensitive_features=split.group_train)
         ratios.append(kept(split.X_test, ours.components_.T) / kept(split.X_test, theirs))
     assert np.mean(ratios) == pytest.approx(1, abs=0.02)

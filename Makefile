@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+# The tests start Python many times, so let it cache bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 # A stamp under .venv records that a set of extras is installed.
 extras.base :=
@@ -8,12 +10,14 @@ extras.dev := [dev,sdp,dask,parquet]
 extras.lab := [lab]
 extras.bench := [bench]
 
-.PHONY: demo test lint lab export notebooks paper clear-cache bench docs
+.PHONY: demo test pytest lint lab export notebooks paper clear-cache bench docs
 
 demo: .venv/base.stamp
 	$(BIN)/python tools/demo.py
 
-test: lint
+test: lint pytest
+
+pytest: .venv/dev.stamp
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/dev.stamp

@@ -60,7 +60,7 @@ def test_fpca_finds_the_authors_subspace_on_compas(shared, d, delta):
 
 
 @pytest.mark.parametrize(
-    ("name", "d", "delta"), [("german", 2, 0.1), ("german", 10, 0), ("adult", 10, 0.1)]
+    ("name", "d", "delta"), [("german", 2, 0.1), ("german", 10, 0), ("adult", 2, 0.1)]
 )
 def test_fpca_keeps_the_authors_variance(shared, name, d, delta):
     "The eigenvalues of P tie where it is cut, so one split's subspace is not unique."

@@ -34,18 +34,18 @@ export: .venv/dev.stamp
 	$(BIN)/python tools/readme.py
 
 notebooks: export
-	$(BIN)/python tools/run_notebooks.py $(filter-out nbs/5_%,$(wildcard nbs/*.ipynb nbs/*/*.ipynb))
+	$(BIN)/python tools/run_notebooks.py $(filter-out nbs/3_%,$(wildcard nbs/*.ipynb nbs/*/*.ipynb nbs/*/*/*.ipynb))
 	$(BIN)/python tools/demo.py nbs/before_after.png
 	$(BIN)/python tools/readme.py
 
 paper: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[1-5]_*.ipynb
+	OMP_NUM_THREADS=1 $(BIN)/python tools/run_notebooks.py nbs/3_paper/0[1-6]_*.ipynb
 
 clear-cache:
 	rm -rf .cache/fits
 
 bench: .venv/dev.stamp .venv/bench.stamp
-	$(BIN)/python tools/run_notebooks.py nbs/5_experiments/0[67]_*.ipynb
+	$(BIN)/python tools/run_notebooks.py nbs/3_paper/0[78]_*.ipynb
 
 docs: .venv/dev.stamp
 	bash tools/build_docs.sh

@@ -18,12 +18,18 @@ website:
     collapse-level: 1
     contents:
       - {text: Overview, href: index.ipynb}
-      - 00_datasets.ipynb
-      - {section: 1. Fairness, contents: 1_fairness/*}
-      - {section: 2. Manifold, contents: 2_manifold/*}
-      - {section: 3. Estimators, contents: 3_estimators/*}
-      - {section: 4. Reports, contents: 4_reports/*}
-      - {section: 5. Experiments, contents: 5_experiments/*}
-      - {section: 6. Guides, contents: 6_guides/*}
+      - {section: 1. The method, contents: 1_method/*}
+      - {section: 2. Guides, contents: 2_guides/*}
+      - {section: 3. The paper, contents: 3_paper/*}
+      - section: 4. Internals
+        contents:
+          - {section: Basics, contents: 4_internals/1_basics/*}
+          - {section: Rows, contents: 4_internals/2_rows/*}
+          - {section: Fairness, contents: 4_internals/3_fairness/*}
+          - {section: Manifold, contents: 4_internals/4_manifold/*}
+          - {section: Estimators, contents: 4_internals/5_estimators/*}
+          - {section: Reports, contents: 4_internals/6_reports/*}
+          - {section: Tables, contents: 4_internals/7_tables/*}
+          - {section: Command line, contents: 4_internals/8_cli/*}
       - api.ipynb
       - contributing.ipynb

@@ -1,4 +1,4 @@
-"The default rule carries over to data that it was not designed on."
+"The default rule, on planted leaks and on the embeddings that it was designed with."
 
 import numpy as np
 import pytest

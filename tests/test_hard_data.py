@@ -22,6 +22,10 @@ def assert_sound(model, X, group):
     np.testing.assert_allclose(
         model.explained_variance_, Z.var(axis=0, ddof=1), rtol=1e-6, atol=1e-12
     )
+    bulk = X[
+        np.abs(X - np.median(X, axis=0)).max(axis=1) < 100
+    ]  # an outlier's own direction may be given up
+    assert model.explained_variance_.sum() > 0.2 * PCA(len(V)).fit(bulk).explained_variance_.sum()
     gap = np.linalg.norm(Z[group == 0].mean(axis=0) - Z[group == 1].mean(axis=0))
     if isinstance(model, MbFPCA):
         measured = plain_mmd2(Z, group == 0, model.bandwidth_)
@@ -29,8 +33,9 @@ def assert_sound(model, X, group):
         assert model.feasible_ == (measured <= model.tau_[0] * (1 + 1e-6))
         if not model.feasible_:  # only the default may stop short, to keep variance
             assert model.tau == "auto" and measured < model.history_[0]["mmd2"][0] / 4
+            assert 0.5 < model.explained_variance_ratio_.sum() / model.history_[0]["variance"] < 0.7
     elif isinstance(model, FPCA):  # rounding the relaxed projector can widen its gap
-        assert gap < 3 * model.delta or not model.converged_  # it warns when SCS stops early
+        assert gap < 3 * model.delta
     else:
         assert gap < 1e-9 * Z.std()
 
@@ -61,8 +66,6 @@ def test_awkward_tables(method, data, kind):
     X, group = AWKWARD[kind](*data)
     model = method(2).fit(X, sensitive_features=group)
     assert_sound(model, X, group)
-    bulk = X[np.abs(X).max(axis=1) < 100]  # an outlier's own direction may be given up
-    assert model.explained_variance_.sum() > 0.2 * PCA(2).fit(bulk).explained_variance_.sum()
 
 
 def test_the_order_of_rows_and_the_names_of_groups_do_not_matter(method, data):

@@ -9,7 +9,9 @@ from run_notebooks import execute
 
 NBS = Path(__file__).parents[1] / "nbs"
 each_notebook = pytest.mark.parametrize(
-    "path", sorted([*NBS.glob("*.ipynb"), *NBS.glob("[0-9]*/*.ipynb")]), ids=lambda path: path.stem
+    "path",
+    sorted([*NBS.glob("*.ipynb"), *NBS.glob("[0-9]*/**/[0-9]*.ipynb")]),
+    ids=lambda path: path.stem,
 )
 
 
@@ -32,3 +34,10 @@ def test_it_is_clean_and_its_links_lead_somewhere(path):
     assert not re.search(r'"execution_count": \d|site-packages|"output_type": "error"', text)
     links = re.findall(r"\]\(([^)#:]+\.ipynb)", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
+
+
+@each_notebook
+def test_it_opens_with_its_question_and_guides_export_nothing(path):
+    cells = json.loads(path.read_bytes())["cells"]
+    assert path.stem == "index" or "?" in "".join(cells[0]["source"][:3])
+    assert path.parent.name != "2_guides" or "#| export" not in str(cells)

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from mbfpca import MbFPCA, MomentFairPCA, load
-from mbfpca.estimators._saved import VERSION
+from mbfpca._format import VERSION
 
 SAVED = Path(__file__).with_name("saved")
 

@@ -1,9 +1,11 @@
 "The package equals its notebooks, its layers import one way, and its public names stay put."
 
 import ast
+import doctest
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
@@ -12,15 +14,34 @@ import pytest
 from readme import readme
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["datasets", "fairness", "manifold", "estimators", "reports", "experiments", "cli"]
-HAND_WRITTEN = ["__init__.py", "_lazy.py"]
+BASICS = ["_checks", "_threads", "_files", "_format", "datasets"]
+LAYERS = [
+    *BASICS,
+    "rows",
+    "fairness",
+    "manifold",
+    "estimators",
+    "reports",
+    "tables",
+    "_saved",
+    "experiments",
+    "cli",
+]
+PUBLIC = {
+    "": "FPCA MbFPCA MomentFairPCA audit compare datasets fair_scorer load mmd2 tradeoff",
+    ".datasets": "Split load_frame load_split",
+    ".fairness": "fairness_gaps",
+    ".manifold": "LBFGS autodiff repms stack",
+    ".reports": "plot_communalities plot_convergence plot_groups plot_tradeoff",
+    ".cli": "main",
+}
 
 
 def exported(root):
     return {
         path.relative_to(root): path.read_text(encoding="utf-8")
         for path in (root / "mbfpca").rglob("*.py")
-        if path.name not in HAND_WRITTEN
+        if path.name != "__init__.py"
     }
 
 
@@ -36,43 +57,61 @@ def test_the_readme_equals_its_notebook():
     assert (ROOT / "README.md").read_text(encoding="utf-8") == readme()
 
 
-def imported_layers(path, source):
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [alias.name for alias in node.names]
+def imports():
+    "Each module of the package, and the names of ours that it imports, even inside functions."
+    found = {}
+    for path, source in exported(ROOT).items():
+        names = found[".".join(path.with_suffix("").parts)] = set()
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.ImportFrom):
                 home = resolve_name(
                     "." * node.level + (node.module or ""), ".".join(path.parent.parts)
                 )
-                names = [f"{home}.{name}" for name in names]
-            yield from (name.split(".")[1] for name in names if name.startswith("mbfpca."))
+                names |= {
+                    f"{home}.{alias.name}" for alias in node.names if home.startswith("mbfpca")
+                }
+    return found
 
 
 def test_layers_import_only_from_earlier_ones():
     edges = {
-        (Path(path.parts[1]).stem, layer)
-        for path, source in exported(ROOT).items()
-        for layer in imported_layers(path, source)
+        (module.split(".")[1], name.split(".")[1])
+        for module, names in imports().items()
+        for name in names
     }
     assert ("estimators", "fairness") in edges and ("manifold", "fairness") not in edges
     assert [(a, b) for a, b in edges if LAYERS.index(a) < LAYERS.index(b)] == []
 
 
+def test_imports_make_no_circle_and_take_nothing_private():
+    found = imports()
+    graph = {module: {name.rpartition(".")[0] for name in names} for module, names in found.items()}
+    assert set(TopologicalSorter(graph).static_order()) >= set(found)  # raises on a circle
+    assert [
+        name for names in found.values() for name in names if name.rpartition(".")[2][0] == "_"
+    ] == []
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_the_public_names(module):
+    assert sorted(import_module("mbfpca" + module).__all__) == PUBLIC[module].split()
+
+
 @pytest.mark.parametrize(
-    ("module", "names"),
+    ("module", "name"),
     [
-        ("", "FPCA MbFPCA MomentFairPCA audit compare datasets fair_scorer load mmd2 tradeoff"),
-        (".datasets", "Split load_frame load_split"),
-        (".fairness", "fairness_gaps"),
-        (".manifold", "LBFGS autodiff repms stack"),
-        (".reports", "plot_communalities plot_convergence plot_groups plot_tradeoff"),
-        (".cli", "main"),
+        (module, name)
+        for module, names in PUBLIC.items()
+        for name in names.split()
+        if name != "datasets"
     ],
 )
-def test_the_public_names(module, names):
-    module = import_module("mbfpca" + module)
-    assert sorted(module.__all__) == names.split()
-    assert all(getattr(module, name).__doc__ for name in module.__all__)
+def test_the_docstring_has_an_example_that_runs(module, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = getattr(import_module("mbfpca" + module), name).__doc__
+    example = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+    assert tried and not failed
 
 
 def test_importing_loads_nothing_optional():

@@ -12,12 +12,12 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from mbfpca import MbFPCA, mmd2
-from mbfpca.fairness._threads import run_lanes, thread_count
+from mbfpca._threads import run_shards, thread_count
 
 
 @pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
 def test_environment_variables_limit_the_threads(variable):
-    code = "from mbfpca.fairness._threads import thread_count; print(thread_count())"
+    code = "from mbfpca._threads import thread_count; print(thread_count())"
     environment = os.environ | {"OMP_NUM_THREADS": "2", variable: "1"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"1\n"
 
@@ -48,18 +48,18 @@ def test_fits_in_threads_agree_and_restore_the_limits(data):
         np.testing.assert_allclose(model.components_, fits[0].components_, atol=1e-3)
 
 
-def test_ctrl_c_abandons_the_remaining_lanes():
+def test_ctrl_c_abandons_the_remaining_shards():
     started, interrupted = [], threading.Event()
 
-    def work(lane):
-        started.append(lane)
+    def work(shard):
+        started.append(shard)
         if threading.current_thread() is caller:
             raise KeyboardInterrupt
         interrupted.wait()
 
     caller = threading.current_thread()
     with threadpool_limits(2), pytest.raises(KeyboardInterrupt):
-        run_lanes(work, 1000)
+        run_shards(work, 1000)
     interrupted.set()
     assert len(started) <= 2
 

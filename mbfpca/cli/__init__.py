@@ -1,15 +1,5 @@
 """The `mbfpca` command."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from mbfpca._lazy import lazy_names
-
-if TYPE_CHECKING:
-    from ._commands import main
-
-__all__ = [
-    "main",
-]
-__getattr__, __dir__ = lazy_names(__name__, {
-    "._commands": ["main"],
-})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

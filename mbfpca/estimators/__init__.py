@@ -1,1 +1,1 @@
-"""The three estimators. Import them from `mbfpca`."""
+"""The estimators. Import them from `mbfpca`."""

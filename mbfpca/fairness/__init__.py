@@ -1,15 +1,5 @@
-"""Groups, fairness measures and MMD."""
+"""Groups, fairness gaps and measures of dependence."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from mbfpca._lazy import lazy_names
-
-if TYPE_CHECKING:
-    from ._measures import fairness_gaps
-
-__all__ = [
-    "fairness_gaps",
-]
-__getattr__, __dir__ = lazy_names(__name__, {
-    "._measures": ["fairness_gaps"],
-})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from . import datasets as datasets
+from ._saved import load as load
+from .estimators._fpca import FPCA as FPCA
+from .estimators._mbfpca import MbFPCA as MbFPCA
+from .estimators._moments import MomentFairPCA as MomentFairPCA
+from .fairness._mmd import mmd2 as mmd2
+from .reports._audit import audit as audit
+from .reports._compare import compare as compare
+from .reports._compare import fair_scorer as fair_scorer
+from .reports._tradeoff import tradeoff as tradeoff

@@ -1,0 +1,1 @@
+from ._commands import main as main

@@ -1,0 +1,1 @@
+from ._gaps import fairness_gaps as fairness_gaps

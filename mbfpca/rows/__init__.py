@@ -1,0 +1,1 @@
+"""Dense, sparse and Dask rows: sweeps, samples and moments. Private."""

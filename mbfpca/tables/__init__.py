@@ -1,0 +1,1 @@
+"""Raw tables. Import the public names from `mbfpca`."""

@@ -6,5 +6,5 @@ from .estimators._moments import MomentFairPCA as MomentFairPCA
 from .fairness._mmd import mmd2 as mmd2
 from .reports._audit import audit as audit
 from .reports._compare import compare as compare
-from .reports._compare import fair_scorer as fair_scorer
+from .reports._scorer import fair_scorer as fair_scorer
 from .reports._tradeoff import tradeoff as tradeoff

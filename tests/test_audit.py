@@ -1,11 +1,20 @@
 "The audit finds planted leaks, and clears independent groups at the stated rate."
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.svm import SVC
 
-from mbfpca import audit, mmd2
+from mbfpca import MomentFairPCA, audit, compare, mmd2
+from mbfpca.fairness._certificate import certified_gap
 
 LEAKS = {
     "linear": lambda Z, g: Z + np.outer(g, [1.2, 0, 0]),
@@ -78,3 +87,99 @@ def test_a_group_too_small_to_test_is_named_as_text(noise):
     found = audit(noise[0], group, permutations=39)
     assert found.untested == ["<i>c</i>"] and "Too small to test: &lt;i&gt;c" in found.to_html()
     assert "<i>" not in found.to_html()
+
+
+@pytest.mark.parametrize("wild", [9999, 1e300, 5])
+def test_one_wild_value_does_not_blind_it(noise, wild):
+    Z, group = noise
+    Z[:, 1] = Z[:, 0] + 0.002 * group
+    Z[3, 0] = wild
+    found = audit(pd.DataFrame(Z, columns=list("abc")), group, permutations=39)
+    assert found.leakage > 0.99
+    assert ("column 'a' at position 3" in " ".join(found.notes)) == (wild > 5)
+
+
+def test_people_count_once_and_stay_on_one_side(noise):
+    Z, group = noise
+    person = np.repeat(np.arange(250), 4)
+    naive, careful = (
+        audit(Z[person], group[person], ids=ids, permutations=39)
+        for ids in (None, person.astype(str))
+    )
+    assert naive.decide() == "fail" and "ids" in " ".join(naive.notes)
+    assert not careful.leak_found and (careful.probes.high - careful.probes.low).min() > 0.15
+
+
+def test_a_users_probe_can_find_what_ours_miss(noise):
+    Z, group = noise
+    Z[:, 0] = Z[:, 0].round(3) + 5e-4 * group  # the fourth decimal is the group
+    digits = make_pipeline(FunctionTransformer(lambda Z: (Z[:, :1] * 2000).round() % 2), SVC())
+    found = (
+        audit(Z, group, probes={"digits": digits}, permutations=39).probes.set_index("probe").auc
+    )
+    assert found["digits"] > 0.99 and found.drop("digits").max() < 0.6
+
+
+def test_noise_with_tiny_groups_is_inconclusive_in_words_and_status(noise, cli):
+    pd.DataFrame(noise[0]).add_prefix("z").assign(
+        race=np.repeat(list("abcd"), [580, 400, 10, 10])
+    ).to_csv("z.csv", index=False)
+    status, output, _ = cli("audit z.csv --sensitive race --report page.html")
+    assert status == 3 and "Inconclusive at a limit of 0.6." in output
+    assert "too few rows" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_a_crash_is_never_taken_for_a_leak(people, cli, monkeypatch):
+    people[["kids", "sex"]].to_csv("z.csv", index=False)
+    monkeypatch.setattr("mbfpca.reports._examine.run_probes", lambda *_: 1 / 0)
+    status, _, messages = cli("audit z.csv --sensitive sex")
+    assert status == 2 and "ZeroDivisionError" in messages
+
+
+@pytest.mark.parametrize(("levels", "groups"), [(2, 2), (8, 2), (3, 5)])
+def test_the_certificate_covers_known_distributions(levels, groups):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.full(levels, 5), groups)
+    truth = np.abs(chances[:, None] - chances).sum(axis=2).max() / 2
+    sizes = 100 * np.arange(1, groups + 1)
+    group = np.repeat(np.arange(groups), sizes)
+    samples = (
+        np.concatenate([rng.choice(levels, n, p=p) for n, p in zip(sizes, chances, strict=True)])
+        for _ in range(400)
+    )
+    bounds = np.array([certified_gap(Z[:, None], group) for Z in samples])
+    assert np.mean(bounds >= truth) >= 0.95 and bounds.mean() < truth + 0.25
+
+
+def test_the_audit_reports_the_certificate_by_its_formula():
+    Z, group = np.repeat([0, 1, 0, 1], [300, 200, 100, 150]), np.repeat([0, 1], [500, 250])
+    expected = 0.2 + np.sqrt(np.log(20) * (1 / 500 + 1 / 250) / 2)
+    assert audit(Z, group, permutations=39).certified_gap == pytest.approx(expected)
+
+
+def test_compare_faces_an_adversary_with_fresh_rows():
+    "Means that are equal on a few training rows still differ on new ones."
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=1500)
+    X = rng.normal(size=(1500, 400)) + 0.6 * np.outer(group, rng.normal(size=400))
+    Z = MomentFairPCA(40).fit(X[:150], sensitive_features=group[:150]).transform(X)
+    fresh = cross_val_score(LogisticRegression(), Z[150:], group[150:], scoring="roc_auc").mean()
+    assert np.abs(LogisticRegression().fit(Z[:150], group[:150]).coef_).max() < 0.01  # the control
+    assert compare([MomentFairPCA(40)], X, group, test_size=0.9).leakage.iloc[0] > fresh - 0.05 > 0.6
+
+
+def test_compare_takes_polars_and_nested_pipelines(data):
+    X, group = data
+    nested = make_pipeline(make_pipeline(StandardScaler(), make_pipeline(MomentFairPCA())))
+    ours = compare([nested], pl.DataFrame(X), pl.Series(group))
+    expected = compare([make_pipeline(StandardScaler(), MomentFairPCA())], X, group)
+    np.testing.assert_allclose(
+        ours.drop(columns="seconds"), expected.drop(columns="seconds"), atol=5e-3
+    )
+
+
+def test_progress_is_shown_on_request_only(data, capsys):
+    audit(*data, permutations=39)
+    assert capsys.readouterr() == ("", "")
+    audit(*data, permutations=39, verbose=True)
+    assert "forest probe" in capsys.readouterr().err

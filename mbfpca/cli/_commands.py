@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['number_or_auto', 'main']
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #edf52cf2
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #6bd02021
 import argparse
 import json
 import sys
@@ -26,10 +26,11 @@ from ._tables import Dialect, Table
 from ..estimators._mbfpca import MbFPCA
 from ..fairness._groups import encode_groups
 from ..reports._audit import audit
+from ..reports._findings import as_text, in_words
 from ..rows._sampling import hold_out
 from ..tables._encoder import TableEncoder
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #7abe2215
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #ade917de
 def _open(path: Path, args: argparse.Namespace) -> Table:
     check_number("--skip-rows", args.skip_rows, 0)
     if args.thousands == (args.decimal or "."):
@@ -82,16 +83,20 @@ def _roles(table: Table, args: argparse.Namespace) -> tuple[pd.DataFrame, pd.Ser
 
 def _other_columns(table: Table, args: argparse.Namespace) -> list[str]:
     table.require(args.drop)
-    names = [name for name in table.frame if name not in {*args.sensitive, args.label, *args.drop}]
+    names = [
+        name
+        for name in table.frame
+        if name not in {*args.sensitive, args.label, *args.drop, *getattr(args, "id", [])}
+    ]
     if not names:
         raise ValueError(
             f"{table.path} has no columns left besides the protected, label and dropped ones."
         )
     return names
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #7a40d45b
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #d18c73e7
 def _fit(args: argparse.Namespace, notes: list) -> int:
-    from mbfpca.reports._page import report_page
+    from mbfpca.cli._fit_report import fit_report
 
     paths = [args.output / name for name in ("model.json", "representation.csv", "report.html")]
     _check_outputs(paths, [args.file], args.force)
@@ -133,7 +138,9 @@ def _fit(args: argparse.Namespace, notes: list) -> int:
         "Method": f"MbF-PCA, {args.components} components, fairness {args.fairness}, tau {args.tau}, seed {args.seed}",
     }
     shown = {key: value for key, value in settings.items() if value}
-    headline, page = report_page(model, X, named, y, test, shown, _messages(notes))
+    headline, page = fit_report(
+        model, X, named, None if y is None else y.to_numpy(), test, shown, _messages(notes)
+    )
     _write(
         dict(
             zip(
@@ -146,7 +153,7 @@ def _fit(args: argparse.Namespace, notes: list) -> int:
     print(headline)
     return 0
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #80b8a5e4
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #b093406c
 def _transform(args: argparse.Namespace, notes: list) -> int:
     _check_outputs([args.output], [args.model, args.file], args.force)
     loaded, table = load(args.model), _open(args.file, args)
@@ -171,6 +178,9 @@ def _transform(args: argparse.Namespace, notes: list) -> int:
 
 def _audit(args: argparse.Namespace, notes: list) -> int:
     check_number("--max-auc", args.max_auc, 0.5, 1)
+    _check_outputs(
+        [args.report] if args.report else [], [args.file, args.groups or args.file], args.force
+    )
     table = _open(args.file, args)
     people = _open(args.groups, args) if args.groups else table
     if len(people.frame) != len(table.frame):
@@ -184,20 +194,44 @@ def _audit(args: argparse.Namespace, notes: list) -> int:
         )
     groups, y, positive = _roles(people, args)
     Z = pd.DataFrame({name: table.numbers(name) for name in _other_columns(table, args)})
+    people.require(args.id)
+    ids = (
+        pd.DataFrame({name: people.text(name).replace("", None) for name in args.id})
+        if args.id
+        else None
+    )
     found = audit(
-        Z.reset_index(drop=True),
-        groups.reset_index(drop=True),
+        Z.set_axis(groups.index),
+        groups,
         y=y,
         pos_label=positive,
+        ids=ids,
         random_state=args.seed,
+        verbose=sys.stderr.isatty(),
     )
-    passed = found.leakage <= args.max_auc and not found.untested
+    decided = found.decide(args.max_auc)
+    if args.report:
+        from mbfpca.reports._page import Side, report_page
+
+        page = report_page(
+            [Side(args.file.name, found)], max_auc=args.max_auc, notes=_messages(notes)
+        )
+        write_atomically({args.report: page.html})
     if args.json:
-        result = {"passed": passed, "max_auc": args.max_auc}
+        result = {"passed": decided == "pass", "decision": decided, "max_auc": args.max_auc}
         result |= {
             key: getattr(found, key)
-            for key in ("leakage", "mmd2", "p_value", "leak_found", "verdict", "untested", "notes")
+            for key in (
+                "leakage",
+                "certified_gap",
+                "mmd2",
+                "p_value",
+                "leak_found",
+                "untested",
+                "notes",
+            )
         }
+        result["verdict"] = in_words(found.probes, found.p_value, found.untested, args.max_auc)
         print(
             json.dumps(
                 result | {"figures": json.loads(found.to_frame().to_json(orient="records"))},
@@ -205,14 +239,10 @@ def _audit(args: argparse.Namespace, notes: list) -> int:
             )
         )
     else:
-        print(
-            found,
-            f"{'Passed' if passed else 'Failed'}: leakage {found.leakage:.3f}, limit {args.max_auc}.",
-            sep="\n",
-        )
-    return 0 if passed else 1
+        print(as_text(found, args.max_auc))
+    return {"pass": 0, "fail": 1, "inconclusive": 3}[decided]
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #bd34cc61
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #e9dd6def
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mbfpca", description="Fair PCA for CSV, TSV and Parquet files.", allow_abbrev=False
@@ -301,6 +331,15 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--max-auc", type=float, default=0.6, help="the most leakage that passes (default 0.6)"
     )
+    check.add_argument(
+        "--id",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="rows that share it are one person",
+    )
+    check.add_argument("--report", type=Path, metavar="FILE", help="also write the report, as HTML")
+    check.add_argument("--force", action="store_true", help="replace an earlier report")
     check.add_argument("--json", action="store_true", help="print JSON")
     return parser
 
@@ -308,7 +347,7 @@ def _parser() -> argparse.ArgumentParser:
 def number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #a322ec02
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #dda89ab4
 _FLAGS = {
     "sensitive_features": "--sensitive",
     "n_components": "-d",
@@ -351,6 +390,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             status, problem = 2, _in_flags(error)
         except KeyboardInterrupt:
             status, problem = 130, "Interrupted."
+        except Exception as error:  # status 1 must only ever mean a leak
+            status, problem = 2, f"{type(error).__name__}: {error}"
     for message in _messages(notes):
         print(f"note: {message}", file=sys.stderr)
     if problem:

@@ -19,7 +19,7 @@ import pandas as pd
 
 from .._checks import require_columns, warn
 
-# %% ../../nbs/4_internals/8_cli/02_columns.ipynb #ac4f14bb
+# %% ../../nbs/4_internals/8_cli/02_columns.ipynb #346a3581
 @dataclass(frozen=True)
 class Dialect:
     "The flags that say how a file is written."
@@ -93,7 +93,11 @@ def _read_text(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, str]:
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     try:
-        frame = pd.read_parquet(path)
+        parts = sorted(
+            path.rglob("[!._]*.parquet"),
+            key=lambda part: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(part)),
+        )
+        frame = pd.concat(map(pd.read_parquet, parts)) if parts else pd.read_parquet(path)
     except ImportError as error:
         raise ValueError(
             'Parquet needs pyarrow: pip install pyarrow, or pip install ".[parquet]" in a clone.'

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['fairness_gaps']
 
-# %% ../../nbs/1_method/02_fairness.ipynb #888b3be7
+# %% ../../nbs/1_method/02_fairness.ipynb #a3c47da7
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._checks import warn
 from ._groups import encode_groups, encode_labels, positive_code
 
-# %% ../../nbs/1_method/02_fairness.ipynb #4ede2810
+# %% ../../nbs/1_method/02_fairness.ipynb #255b5a28
 def fairness_gaps(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -37,7 +38,7 @@ def fairness_gaps(
     -------
     dict
         `dp_gap`, `eop_gap`, `eod_gap` and `dp_ratio` (the 80% rule). A group with no row of some
-        label is left out of that gap. What cannot be computed is NaN.
+        label is left out of that gap, with a warning. What cannot be computed is NaN.
 
     Examples
     --------
@@ -46,7 +47,7 @@ def fairness_gaps(
     {'dp_gap': 0.5, 'eop_gap': 1.0, 'eod_gap': 1.0, 'dp_ratio': 0.0}
     """
     predicted = np.asarray(y_pred).ravel()
-    group, _ = encode_groups(sensitive_features, len(predicted))
+    group, names = encode_groups(sensitive_features, len(predicted))
     codes, labels = encode_labels(y_true, len(predicted))
     labels += [
         label
@@ -56,14 +57,17 @@ def fairness_gaps(
     positive = positive_code(labels, pos_label)
     selected = pd.Series(predicted == labels[positive])
 
-    def gap(rows: np.ndarray) -> float:
+    def gap(rows: np.ndarray, kind: str) -> float:
         rates = selected[rows].groupby(group[rows]).mean()
+        if absent := [name for g, name in enumerate(names) if g not in rates]:
+            warn(f"The gap among {kind} rows leaves out the groups that have none: {absent}.")
         return float(rates.max() - rates.min()) if len(rates) > 1 else np.nan
 
     overall = selected.groupby(group).mean()
+    among_positives = gap(codes == positive, "positive")
     return {
         "dp_gap": float(overall.max() - overall.min()),
-        "eop_gap": gap(codes == positive),
-        "eod_gap": float(np.maximum(gap(codes == positive), gap(codes != positive))),
+        "eop_gap": among_positives,
+        "eod_gap": float(np.maximum(among_positives, gap(codes != positive, "negative"))),
         "dp_ratio": float(overall.min() / overall.max()) if overall.max() else np.nan,
     }

@@ -6,7 +6,7 @@
 __all__ = ['MAX_GROUPS', 'SMALL_GROUP', 'encode_groups', 'encode_labels', 'positive_code', 'Comparisons', 'compare_groups',
            'warn_of_small_groups']
 
-# %% ../../nbs/4_internals/3_fairness/01_groups.ipynb #636e5989
+# %% ../../nbs/4_internals/3_fairness/01_groups.ipynb #afa717c7
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -15,12 +15,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._checks import check_choice, warn
+from ..rows._pairing import as_pandas
 
-# %% ../../nbs/4_internals/3_fairness/01_groups.ipynb #df7fef1f
+# %% ../../nbs/4_internals/3_fairness/01_groups.ipynb #488924fa
 MAX_GROUPS = 200
 
 
 def _as_frame(values: ArrayLike, what: str, n_rows: int) -> pd.DataFrame:
+    values = as_pandas(values)
     if not pd.api.types.is_list_like(values) or getattr(values, "ndim", 1) > 2:
         raise ValueError(
             f"{what} must hold one value for each row, or a table of such columns; got {values!r:.60}."
@@ -79,13 +81,18 @@ def encode_groups(
         )
     return codes, names
 
-# %% ../../nbs/4_internals/3_fairness/01_groups.ipynb #2064ba13
+# %% ../../nbs/4_internals/3_fairness/01_groups.ipynb #ff399664
 def encode_labels(y: ArrayLike, n_rows: int, what: str = "y") -> tuple[np.ndarray, list]:
     "The label code of each row, and the sorted labels."
     frame = _as_frame(y, what, n_rows)
     if frame.shape[1] != 1:
         raise ValueError(f"{what} must be one column of class labels, not {frame.shape[1]}.")
-    return _factorise(frame.iloc[:, 0], what)
+    column = frame.iloc[:, 0]
+    if isinstance(
+        column.dtype, pd.CategoricalDtype
+    ):  # the order of its categories must not choose the positive one
+        column = column.astype(object).infer_objects()
+    return _factorise(column, what)
 
 
 def positive_code(labels: list, pos_label: Hashable = None) -> int:

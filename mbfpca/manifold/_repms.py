@@ -25,7 +25,7 @@ def _check_arguments(
             "REPMS needs tau > 0, rho > 0, theta_rho > 1, 0 < theta_eps < 1 and max_iter >= 1."
         )
 
-# %% ../../nbs/1_method/07_repms.ipynb #4cdbacf3
+# %% ../../nbs/1_method/07_repms.ipynb #8cedd191
 def repms(
     objective: Smooth,
     constraints: Constraints,
@@ -88,7 +88,7 @@ def repms(
         iterates.append(end)
         if callback:
             callback(end)
-        met = end.excess(tau) <= 1
+        met = end.excess(tau) <= 1  # the largest h / tau
         if met and eps <= eps_min and np.linalg.norm(end.point - V) <= d_min:  # step 2
             return Solution(end, iterates, True)
         V = end.point

@@ -14,11 +14,11 @@ import numpy as np
 from ._exact_solver import InnerSolver
 from ._penalty import Iterate, Solution, best_iterate
 
-# %% ../../nbs/4_internals/4_manifold/05_secant.ipynb #de4c6430
+# %% ../../nbs/4_internals/4_manifold/05_secant.ipynb #bf741160
 FIRST_SLOPE = -1.5  # between -1, far from the bound, and the -2 of a stiff quadratic penalty
 STEEPEST, FLATTEST = -2.5, -0.1  # a slope outside these comes from noise, or a jump between minima
 LONGEST_STEP = np.log(6)  # after a longer one the last answer is a poor start
-LIMIT_GROWTH = 1.5  # less than the halving, so that a swinging weight still settles
+LIMIT_GROWTH = 1.5  # lets a weight recover after its neighbours made it turn; less than the halving
 NEGLIGIBLE = 1e-6  # of the target; keeps the logarithm of a zero constraint finite
 
 

@@ -76,7 +76,7 @@ def _samples(
     position = sampled.cumsum() - 1
     return sampled, [position[rows] for rows in first], [position[rows] for rows in second]
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #fb322ab1
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #cae62716
 ROUNDING = 1e-14  # a spread under this share of the mean is an error of the last digits
 
 
@@ -106,7 +106,8 @@ def summarise(
     sampled, sample, check_sample = _samples(cells, n, cell_means.shape[1], rng)
     dtype = np.dtype(float) if n <= EXACT_ROWS else X.dtype
     (matrix, total), kept = run(partial(scatter, mean, basis, dtype), sampled=sampled)
-    check_scale(float(total), n * (ROUNDING * np.abs(mean).max()) ** 2)
+    with np.errstate(over="ignore"):
+        check_scale(float(total), n * (ROUNDING * np.abs(mean).max()) ** 2)
     unit = float(np.sqrt(total / n))
     rows = _stacked(kept)
     rows /= unit

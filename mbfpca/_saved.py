@@ -18,9 +18,9 @@ from .estimators._mbfpca import MbFPCA
 from .estimators._moments import MomentFairPCA
 from .tables._encoder import TableEncoder
 
-# %% ../nbs/4_internals/7_tables/05_saved.ipynb #325d955a
+# %% ../nbs/4_internals/7_tables/05_saved.ipynb #a5eb0ee8
 _ESTIMATORS = {cls.__name__: cls for cls in (MbFPCA, FPCA, MomentFairPCA)}
-_LISTS = ("constraints_", "history_")  # other lists are arrays
+_LISTS = ("constraints_", "history_", "dropped_features_")  # other lists are arrays
 
 
 def _from_document(document: dict) -> BaseEstimator:

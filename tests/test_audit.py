@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from mbfpca import MomentFairPCA, audit, compare, mmd2
@@ -165,7 +165,9 @@ def test_compare_faces_an_adversary_with_fresh_rows():
     Z = MomentFairPCA(40).fit(X[:150], sensitive_features=group[:150]).transform(X)
     fresh = cross_val_score(LogisticRegression(), Z[150:], group[150:], scoring="roc_auc").mean()
     assert np.abs(LogisticRegression().fit(Z[:150], group[:150]).coef_).max() < 0.01  # the control
-    assert compare([MomentFairPCA(40)], X, group, test_size=0.9).leakage.iloc[0] > fresh - 0.05 > 0.6
+    assert (
+        compare([MomentFairPCA(40)], X, group, test_size=0.9).leakage.iloc[0] > fresh - 0.05 > 0.6
+    )
 
 
 def test_compare_takes_polars_and_nested_pipelines(data):

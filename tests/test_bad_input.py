@@ -76,6 +76,8 @@ SETTINGS = [
     (MbFPCA, "solver", "sgd"),
     (MbFPCA, "solver", "repms"),
     (MbFPCA, "max_iter", 0),
+    *((MbFPCA, part, "yes") for part in ("equal_means", "min_variance", "drop_proxies", "critic")),
+    (MbFPCA, "min_variance", 1.5),
     (MbFPCA, "random_state", "seed"),
     (FPCA, "delta", -1),
     (FPCA, "mu", np.nan),

@@ -1,11 +1,13 @@
 "The default rule, on planted leaks and on the embeddings that it was designed with."
 
+import dask.array as da
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 
-from mbfpca import MbFPCA, MomentFairPCA, compare
+from mbfpca import MbFPCA, MomentFairPCA, audit, compare
 
 
 def measured(X, group, d):
@@ -64,3 +66,80 @@ def test_sentence_embeddings(shared):
     with np.load(shared / "tables" / "gap.npz") as gap:
         leakage = measured(gap["X"], gap["group"], 32)
     assert leakage["ours"] < leakage["means"] - 0.05
+
+
+def fresh_leakage(model, X, group):
+    "Fit on the first half, and audit the second."
+    half = len(X) // 2
+    model.fit(X[:half], sensitive_features=group[:half])
+    return audit(model.transform(X[half:]), group[half:], permutations=39).leakage
+
+
+def bumps_among_many(n=16_000):
+    "One group has two bumps along a direction that is no column, and no principal axis."
+    rng = np.random.default_rng(0)
+    X, group = rng.normal(size=(n, 24)) * np.repeat([1.2, 1], [16, 8]), rng.integers(2, size=n)
+    X[:, 0] = np.where(group == 1, 1.17 * np.sign(X[:, 0]) + 0.2 * X[:, 0], X[:, 0])
+    return X @ np.linalg.qr(rng.normal(size=(24, 24)))[0], group
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # from the control
+def test_the_critic_hides_a_shape_that_the_kernel_misses():
+    X, group = bumps_among_many()
+    ours, control = (fresh_leakage(MbFPCA(16, critic=critic), X, group) for critic in (True, False))
+    assert ours < 0.56 and control > ours + 0.05
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "dask", "four groups", "eop", "eod"])
+def test_a_column_in_large_units_conceals_nothing(kind):
+    rng = np.random.default_rng(0)
+    group, y = rng.integers(4 if kind == "four groups" else 2, size=3000), rng.random(3000) < 0.7
+    X = rng.normal(size=(3000, 5)) * [500, 1.5, 1, 1, 1]
+    X[:, 1] *= np.where(group == 1, 1.7, 0.5)
+    rows = {"sparse": sparse.csr_array, "dask": da.from_array}.get(kind, np.asarray)(X)
+    fairness = kind if kind in ("eop", "eod") else "dp"
+    ours, control = (
+        MbFPCA(2, fairness=fairness, critic=critic).fit(rows, y, sensitive_features=group)
+        for critic in (True, False)
+    )
+    leaky = [(model.components_[:, 1] ** 2).sum() for model in (ours, control)]
+    assert leaky[0] < 0.1 and leaky[1] > 0.9
+
+
+def test_a_leak_that_remains_is_reported():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=1400)
+    X = rng.normal(size=(1400, 3)) * np.column_stack(
+        [np.full(1400, 500), 1 + 2 * group, 1 + 2 * group]
+    )
+    with pytest.warns(UserWarning, match="can still be told apart.*Try"):
+        model = MbFPCA(2).fit(X, sensitive_features=group)
+    assert model.feasible_ and model.leakage_ > 0.7
+
+
+@pytest.mark.parametrize("share", [0.7, 0.85])
+def test_a_named_floor_holds_and_is_blamed(share):
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=600)
+    X = rng.normal(size=(600, 3)) * np.column_stack([1 + 4 * group, np.ones((600, 2))])
+    with pytest.warns(UserWarning) as caught:
+        model = MbFPCA(1, min_variance=share).fit(X, sensitive_features=group)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "variance floor" in said and "fairest" not in said
+    assert (
+        share
+        <= model.explained_variance_ratio_.sum() / model.history_[0]["variance"]
+        < share + 0.04
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_naming_the_parts_repeats_the_default(data, copies):
+    X, group = (np.concatenate([part] * copies) for part in data)
+    X = X + 0.3 * np.random.default_rng(1).normal(size=X.shape)
+    model = MbFPCA().fit(X, sensitive_features=group)
+    parts = dict.fromkeys(["equal_means", "min_variance", "drop_proxies", "critic"], True)
+    again = MbFPCA(tau=model.tau_, bandwidth=model.bandwidth_, **parts).fit(
+        X, sensitive_features=group
+    )
+    np.testing.assert_allclose(again.components_, model.components_, atol=1e-5)

@@ -6,7 +6,7 @@
 __all__ = ['PATH_BAND', 'FIRST_POWER', 'POWERS', 'LONGEST_JUMP', 'PATH_POINTS', 'BELOW_AUTOMATIC', 'ABOVE_PCA', 'follow',
            'PathPoint', 'fit_path']
 
-# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #0baf6b81
+# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #a4e7f8da
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,10 +19,11 @@ from ._defaults import automatic_tau
 from ._posing import posed
 from ._problem import Problem, inner_solver, solve
 from ._starts import meet
+from ..manifold._minibatch_solver import WARM
 from ..manifold._penalty import Solution
 from ..manifold._secant import Target
 
-# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #2be7d29d
+# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #dd0e76f8
 PATH_BAND = 0.75  # a curve needs a point near each bound, not on it
 FIRST_POWER = 0.7  # the inverse of the secant search's first slope
 POWERS = (0.5, 2)  # from a stiff quadratic penalty to a nearly flat one
@@ -32,7 +33,7 @@ LONGEST_JUMP = 100  # in MMD²; the extrapolation is not trusted further
 def follow(problem: Problem, bounds: np.ndarray) -> Iterator[Solution]:
     "Solutions for falling bounds, each starting from the one before."
     solution = Solution(problem.unconstrained, [], True)
-    inner = inner_solver(problem, bounds, warm=True)
+    inner = inner_solver(problem, bounds, schedule=WARM)
     power = FIRST_POWER
     for bound in bounds:
         last = solution.best
@@ -51,7 +52,7 @@ def follow(problem: Problem, bounds: np.ndarray) -> Iterator[Solution]:
                 power = np.clip(np.log(solution.best.rho.max() / last.rho.max()) / fall, *POWERS)
         yield solution
 
-# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #61698176
+# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #5144e45d
 PATH_POINTS = 10
 BELOW_AUTOMATIC = 5  # the default fit usually ends within this factor under its tau
 ABOVE_PCA = 1.01  # so that the first point is PCA itself
@@ -78,7 +79,7 @@ def fit_path(
 ) -> list[PathPoint]:
     "The projections that an `MbFPCA` would find for each of `taus`, from loose to tight."
     points = []
-    with posed(model, X, y, groups) as (problem, mmd):
+    with posed(model, X, y, groups) as (problem, mmd, _):
         if taus is None:
             least = automatic_tau(problem).max() / BELOW_AUTOMATIC
             most = max(ABOVE_PCA * problem.unconstrained.values.max(), PATH_POINTS * least)

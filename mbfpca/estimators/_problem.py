@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ROUGH_TAU', 'WARM_TOLERANCE', 'SAFETY', 'BANDS', 'Problem', 'inner_solver', 'solve']
 
-# %% ../../nbs/4_internals/5_estimators/03_problem.ipynb #793c6a22
+# %% ../../nbs/4_internals/5_estimators/03_problem.ipynb #917622f7
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,14 +13,14 @@ from functools import cached_property
 import numpy as np
 
 from ._inputs import Training
-from ..fairness._dependence import SmoothDependence
-from ..manifold._adam import COLD, WARM, MinibatchSolver
+from ..fairness._dependence import Penalty, SmoothDependence
 from ..manifold._exact_solver import TOLERANCE, ExactSolver, InnerSolver, exact_solver_within
-from ..manifold._objectives import Objective
+from ..manifold._minibatch_solver import COLD, DRAFT, WARM, MinibatchSolver, Schedule
+from ..manifold._objectives import Floored, Objective
 from ..manifold._penalty import Iterate, Solution
 from ..manifold._secant import Target, search_weights
 
-# %% ../../nbs/4_internals/5_estimators/03_problem.ipynb #26191782
+# %% ../../nbs/4_internals/5_estimators/03_problem.ipynb #052fab56
 @dataclass(frozen=True)
 class Problem:
     "What to keep and what to hide. Points are in the summary's working coordinates."
@@ -33,11 +33,14 @@ class Problem:
     rng: np.random.Generator
     max_iter: int = 100
     report: Callable[[Iterate], object] = lambda end: None
+    floor: Floored | None = None  # steers in place of the objective
 
-    def visit(self, V: np.ndarray) -> Iterate:
-        "`V` as an iterate, with a safe upper bound for each constraint."
-        values = self.dependence.estimate(V, rough=True).upper
-        return Iterate(V, self.objective(V)[0], values, np.zeros_like(values), 1)
+    def visit(self, V: np.ndarray, tau: np.ndarray | float = -np.inf) -> Iterate:
+        "`V` as an iterate, with a safe upper bound for each constraint. It is rough if `tau` is plainly missed."
+        found = self.dependence.estimate(V, rough=True)
+        if (found.lower <= tau).all():
+            found = self.dependence.estimate(V)
+        return Iterate(V, self.objective(V)[0], found.upper, np.zeros_like(found.value), 1)
 
     @cached_property
     def unconstrained(self) -> Iterate:
@@ -46,31 +49,48 @@ class Problem:
             self.objective.best(np.eye(len(self.training.summary.covariance)), self.d)
         )
 
-# %% ../../nbs/4_internals/5_estimators/03_problem.ipynb #e8ffab62
+# %% ../../nbs/4_internals/5_estimators/03_problem.ipynb #c0147f3d
 ROUGH_TAU = 1e-5  # below this bound, single precision is too coarse to steer by
-WARM_TOLERANCE = 5e-4  # along a path, each answer is improved again by the next
+WARM_TOLERANCE = 5e-4  # a draft, or a point on a path, is improved again by the next solve
+
+
+def _with(batch: Penalty, further: Callable[[np.ndarray], np.ndarray]) -> Penalty:
+    def both(V: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, gradient = batch(V, rho)
+        return values, gradient + further(V)
+
+    return both
 
 
 def inner_solver(
-    problem: Problem, tau: np.ndarray, frame: np.ndarray | None = None, warm: bool = False
+    problem: Problem,
+    tau: np.ndarray,
+    frame: np.ndarray | None = None,
+    schedule: Schedule = COLD,
+    further: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> InnerSolver:
-    "One outer iteration at a time, within the span of `frame` if one is given."
-    objective, dependence = problem.objective, problem.dependence
+    "One outer iteration at a time, within the span of `frame`. `further` gives a further penalty's gradient."
+    objective = problem.floor or problem.objective
+    dependence = problem.dependence
     inner: InnerSolver
-    if problem.solver == "minibatch":
-        batch = dependence.batches(problem.rng)
+    if problem.solver == "minibatch" or further:
+        rough = schedule is DRAFT
+        batch = dependence.batches(problem.rng, rough)
+        batch = _with(batch, further) if further else batch
         inner = MinibatchSolver(
-            objective, batch, lambda V: problem.visit(V).values, frame, WARM if warm else COLD
+            objective, batch, lambda V: dependence.estimate(V, rough).upper, frame, schedule
         )
     else:
         parts = objective, dependence.exact(rough=tau.min() >= ROUGH_TAU), dependence.curvature
-        tolerance = WARM_TOLERANCE if warm else TOLERANCE
+        tolerance = WARM_TOLERANCE if schedule in (WARM, DRAFT) else TOLERANCE
         inner = (
             ExactSolver(*parts, tolerance) if frame is None else exact_solver_within(frame, *parts)
         )
 
     def reported(V: np.ndarray, rho: np.ndarray) -> Iterate:
-        problem.report(end := inner(V, rho))
+        end = inner(V, rho)
+        end = end._replace(cost=problem.objective(end.point)[0])
+        problem.report(end)
         return end
 
     return reported

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-# %% ../../nbs/4_internals/3_fairness/05_dependence.ipynb #54b0aa30
+# %% ../../nbs/4_internals/3_fairness/05_dependence.ipynb #acdee321
 STANDARD_ERRORS = 3  # chance passes this margin about once in 700 times
 
 
@@ -26,18 +26,22 @@ class Estimate(NamedTuple):
         "A level that the true value is very unlikely to pass."
         return self.value + STANDARD_ERRORS * self.error
 
-# %% ../../nbs/4_internals/3_fairness/05_dependence.ipynb #4f15184a
+    @property
+    def lower(self) -> np.ndarray:
+        return self.value - STANDARD_ERRORS * self.error
+
+# %% ../../nbs/4_internals/3_fairness/05_dependence.ipynb #a4e0b9dc
 Penalty: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Dependence(Protocol):
     "How much the projected rows reveal of the protected groups."
 
-    def batches(self, rng: np.random.Generator) -> Penalty:
-        "Values and gradient, from a fresh batch of rows at each call."
+    def batches(self, rng: np.random.Generator, rough: bool = False) -> Penalty:
+        "Values and gradient, from a fresh batch of rows at each call. `rough` ones may be smaller."
 
     def estimate(self, V: np.ndarray, rough: bool = False) -> Estimate:
-        "The values at `V`. A `rough` estimate only steers, and may cut corners."
+        "The values at `V`. A `rough` estimate is quick, and its error may be large."
 
     def null_level(self, V: np.ndarray) -> Estimate:
         "Their mean and standard deviation, were the groups drawn from one distribution."
@@ -48,6 +52,9 @@ class SmoothDependence(Dependence, Protocol):
 
     def exact(self, rough: bool = False) -> Penalty:
         "Values and gradient from every row."
+
+    def null_level(self, V: np.ndarray, equal_means: bool = False) -> Estimate:
+        "As above, or given that the groups' means were made equal."
 
     def curvature(self, V: np.ndarray, rho: np.ndarray) -> np.ndarray:
         "A positive semi-definite stand-in for the penalty's Hessian, the same for each column of V."

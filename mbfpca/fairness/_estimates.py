@@ -47,7 +47,7 @@ class Discrepancy:
             values[own] = (w @ (S * per_pair + self.offset[cells, cells]) * w).sum(axis=1)
         return values, gradient
 
-# %% ../../nbs/4_internals/3_fairness/04_estimates.ipynb #41f511be
+# %% ../../nbs/4_internals/3_fairness/04_estimates.ipynb #e6b76e5f
 BLOCKS = 16  # enough to know the standard error to about a fifth
 BLOCK_ROWS = 512  # a cell that is held in full gives each block this many, if it has them
 
@@ -58,11 +58,12 @@ def estimate_mmd2(
     sample: Cells,
     sigmas: np.ndarray,
     dtype: DTypeLike = np.float64,
+    exact_rows: int = EXACT_ROWS,
 ) -> Estimate:
     "Each comparison's MMD², from a `sample` of positions in `Z`, in random order within each cell."
     sizes = sizes_of(sample)
     complete = sizes == comparisons.counts
-    if complete.all() and sizes.sum() <= EXACT_ROWS:
+    if complete.all() and sizes.sum() <= exact_rows:
         values, _ = Discrepancy(comparisons, sizes, sigmas, dtype)(Z[np.concatenate(sample)])
         return Estimate(np.maximum(values, 0), np.zeros_like(values))
     block = np.maximum(sizes // BLOCKS, np.minimum(sizes, np.where(complete, BLOCK_ROWS, 2)))

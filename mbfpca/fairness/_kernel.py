@@ -51,7 +51,7 @@ def _compile_exp2(t: Any) -> Callable:
 
     return exp2
 
-# %% ../../nbs/4_internals/3_fairness/02_kernel.ipynb #df3ebfa9
+# %% ../../nbs/4_internals/3_fairness/02_kernel.ipynb #7ec66134
 TILE = 128  # a pair of tiles and their gradients stay in the fastest cache
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
@@ -74,6 +74,16 @@ def _distances(A: np.ndarray, B: np.ndarray, i: int, squared: np.ndarray) -> Non
 
 
 @njit(inline="always", **_OPTIONS)
+def _sixteenth_power(value: float, like: np.ndarray) -> float:
+    least = like.dtype.type(2**-4)  # its power is nothing, yet clear of slow subnormal numbers
+    value = value if value > least else least
+    value *= value
+    value *= value
+    value *= value
+    return value * value
+
+
+@njit(inline="always", **_OPTIONS)
 def _kernel_row(
     squared: np.ndarray,
     rates: np.ndarray,
@@ -84,6 +94,16 @@ def _kernel_row(
     own: int,
 ) -> None:
     "Add one row's kernel values to the totals of its cell, and set how hard each pair pulls."
+    if len(rates) == 3 and rates[1] == 16 * rates[0] and rates[2] == 16 * rates[1]:
+        for j in range(TILE):
+            wide = _exp2(-rates[0] * squared[row, j])
+            middle = _sixteenth_power(wide, rates)
+            narrow = _sixteenth_power(middle, rates)
+            totals[own, j] += wide + middle + narrow
+            pull[row, j] = weights[own, j] * (
+                rates[0] * wide + rates[1] * middle + rates[2] * narrow
+            )
+        return
     for j in range(TILE):
         pull[row, j] = 0
     for r in range(len(rates)):

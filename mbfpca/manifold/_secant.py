@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FIRST_SLOPE', 'STEEPEST', 'FLATTEST', 'LONGEST_STEP', 'LIMIT_GROWTH', 'NEGLIGIBLE', 'WORTHLESS', 'PATIENCE',
-           'HOPELESS', 'BISECTIONS', 'RETREAT', 'Secant', 'Target', 'search_weights']
+           'HOPELESS', 'Secant', 'Target', 'search_weights']
 
 # %% ../../nbs/4_internals/4_manifold/05_secant.ipynb #8a872208
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Target:
         in_band = end.values >= self.band * self.tau
         return (end.values <= self.tau) & (in_band | worthless | (end.rho <= self.least_rho))
 
-# %% ../../nbs/4_internals/4_manifold/05_secant.ipynb #7483c11c
+# %% ../../nbs/4_internals/4_manifold/05_secant.ipynb #f17d001b
 PATIENCE = 6  # iterations without a cheaper feasible point
 HOPELESS = 1e3  # times the cost; by then the solver is minimising the constraint alone
 
@@ -81,8 +81,6 @@ def search_weights(
     for _ in range(max_iter):
         rho = np.maximum(rho, target.least_rho)
         end = solve(iterates[-1].point if iterates else start, rho)
-        if end.cost > target.max_cost:
-            return _back_off(solve, target, start, iterates, rho)
         before = best_iterate(iterates, tau) if iterates else None
         iterates.append(end)
         scale = max(abs(each.cost) for each in iterates)
@@ -92,29 +90,8 @@ def search_weights(
             stale = 0 if improved else stale + 1
         settled = target.settled(end, scale)
         hopeless = (rho * end.values)[unmet].max(initial=0) > HOPELESS * scale
-        if settled.all() or stale == PATIENCE or hopeless:
-            return Solution(best_iterate(iterates, tau), iterates, not hopeless)
+        if settled.all() or stale == PATIENCE or hopeless or end.cost > target.max_cost:
+            best = best_iterate(iterates, tau)
+            return Solution(best, iterates, best.excess(tau) <= 1)
         rho = secant(end, (1 + target.band) / 2 * tau, ~settled)
     return Solution(best_iterate(iterates, tau), iterates, False)
-
-# %% ../../nbs/4_internals/4_manifold/05_secant.ipynb #eaa29fe6
-BISECTIONS = 5  # narrow a six-fold range of weights to 6%
-RETREAT = 4  # the weights are divided by this until one iterate is affordable
-
-
-def _back_off(
-    solve: InnerSolver,
-    target: Target,
-    start: np.ndarray,
-    affordable: list[Iterate],
-    too_high: np.ndarray,
-) -> Solution:
-    for _ in range(BISECTIONS):
-        rho = np.sqrt(affordable[-1].rho * too_high) if affordable else too_high / RETREAT
-        end = solve(affordable[-1].point if affordable else start, rho)
-        if end.cost <= target.max_cost:
-            affordable.append(end)
-        else:
-            too_high = rho
-    best = best_iterate(affordable or [end], target.tau)
-    return Solution(best, affordable or [end], best.excess(target.tau) <= 1)

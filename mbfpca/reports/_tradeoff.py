@@ -20,7 +20,7 @@ from ._compare import split_rows
 from ..rows._sampling import draw, members
 from ..rows._sources import as_matrix, project, total_variance
 
-# %% ../../nbs/4_internals/6_reports/13_tradeoff.ipynb #8bddc01b
+# %% ../../nbs/4_internals/6_reports/13_tradeoff.ipynb #61db7faa
 def tradeoff(
     X: ArrayLike,
     sensitive_features: ArrayLike,
@@ -73,7 +73,9 @@ def tradeoff(
     matrix = as_matrix(trial.X)
     total = total_variance(X_test)
 
-    model = MbFPCA(n_components, fairness=fairness, bandwidth=bandwidth, random_state=random_state)
+    model = MbFPCA(
+        n_components, tau=1.0, fairness=fairness, bandwidth=bandwidth, random_state=random_state
+    )
     rows = []
     for point in fit_path(model, *trial.part(~trial.test), taus):
         Z = project(matrix, point.mean, point.components.T)

@@ -3,6 +3,8 @@ from ._saved import load as load
 from .estimators._fpca import FPCA as FPCA
 from .estimators._mbfpca import MbFPCA as MbFPCA
 from .estimators._moments import MomentFairPCA as MomentFairPCA
+from .estimators._quantizer import FairQuantizer as FairQuantizer
+from .tables._fair_encoder import FairEncoder as FairEncoder
 from .fairness._mmd import mmd2 as mmd2
 from .reports._audit import audit as audit
 from .reports._compare import compare as compare

@@ -5,23 +5,40 @@
 # %% auto #0
 __all__ = ['VERSION', 'describe', 'to_json', 'read_document']
 
-# %% ../nbs/4_internals/1_basics/05_format.ipynb #e14ff303
+# %% ../nbs/4_internals/1_basics/05_format.ipynb #8a23a534
 import hashlib
 import inspect
 import json
+from dataclasses import is_dataclass
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-# %% ../nbs/4_internals/1_basics/05_format.ipynb #da801495
-VERSION = 1
+# %% ../nbs/4_internals/1_basics/05_format.ipynb #8b0c9b40
+VERSION = 2
 
 
 def _plain(value: object) -> object:
-    if hasattr(value, "tolist"):
+    "A value as lists, dicts, text and finite numbers."
+    if isinstance(value, BaseEstimator):
+        return _plain(describe(value))
+    if isinstance(value, pd.DataFrame):
+        return {"table": _plain(list(value.to_dict("list").items()))}
+    if is_dataclass(value):
+        return {"audit": _plain(vars(value))}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
         return value.tolist()
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return None if value != value else value
     raise ValueError(
         f"A setting of type {type(value).__name__} cannot be saved. Use set_params to make it a plain number."
     )
@@ -29,8 +46,13 @@ def _plain(value: object) -> object:
 
 def _checksum(document: dict) -> str:
     content = {key: value for key, value in document.items() if key != "checksum"}
-    floats = json.loads(json.dumps(content, default=_plain), parse_int=float)
+    floats = json.loads(json.dumps(content), parse_int=float)
     return hashlib.sha256(json.dumps(floats, sort_keys=True).encode()).hexdigest()
+
+
+def _in_order(key: str, value: object) -> object:
+    "JSON objects have no order, so an encoder's columns are written as a list of pairs."
+    return list(value.items()) if key == "categories_" and isinstance(value, dict) else value
 
 
 def describe(model: BaseEstimator) -> dict:
@@ -41,7 +63,9 @@ def describe(model: BaseEstimator) -> dict:
         "estimator": ours.__name__,
         "settings": {key: getattr(model, key) for key in inspect.signature(ours).parameters},
         "fitted": {
-            key: value for key, value in vars(model).items() if key.endswith("_") and key[0] != "_"
+            key: _in_order(key, value)
+            for key, value in vars(model).items()
+            if key.endswith("_") and key[0] != "_"
         },
         "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
     }
@@ -49,14 +73,11 @@ def describe(model: BaseEstimator) -> dict:
 
 def to_json(model: BaseEstimator, encoder: BaseEstimator | None = None) -> str:
     "The saved form of a fitted estimator and, if given, the table encoder in front of it."
-    encoding = encoder and {
-        "columns": list(encoder.categories_.items()),
-        "mean": encoder.mean_,
-        "scale": encoder.scale_,
-    }
-    document = {"format": "mbfpca", "version": VERSION, **describe(model), "encoder": encoding}
-    document["checksum"] = _checksum(document)
-    return json.dumps(document, default=_plain, allow_nan=False, indent=1) + "\n"
+    parts = {"format": "mbfpca", "version": VERSION, **describe(model), "encoder": encoder}
+    document = {key: _plain(value) for key, value in parts.items()}
+    return (
+        json.dumps(document | {"checksum": _checksum(document)}, allow_nan=False, indent=1) + "\n"
+    )
 
 # %% ../nbs/4_internals/1_basics/05_format.ipynb #0a1c9871
 def read_document(path: str | PathLike) -> dict:

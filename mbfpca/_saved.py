@@ -5,41 +5,103 @@
 # %% auto #0
 __all__ = ['load']
 
-# %% ../nbs/4_internals/7_tables/05_saved.ipynb #f42fefb0
+# %% ../nbs/4_internals/7_tables/05_saved.ipynb #94eccc74
+from itertools import compress
 from os import PathLike
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from ._format import read_document
 from .estimators._fpca import FPCA
-from .estimators._mbfpca import MbFPCA
+from .estimators._mbfpca import NO_WEIGHT, MbFPCA
 from .estimators._moments import MomentFairPCA
+from .estimators._quantizer import FairQuantizer
+from .reports._audit import Audit
 from .tables._encoder import TableEncoder
+from .tables._fair_encoder import FairEncoder
 
-# %% ../nbs/4_internals/7_tables/05_saved.ipynb #a5eb0ee8
-_ESTIMATORS = {cls.__name__: cls for cls in (MbFPCA, FPCA, MomentFairPCA)}
-_LISTS = ("constraints_", "history_", "dropped_features_")  # other lists are arrays
+# %% ../nbs/4_internals/7_tables/05_saved.ipynb #21d6ea2a
+_ESTIMATORS = {
+    cls.__name__: cls
+    for cls in (MbFPCA, FPCA, MomentFairPCA, FairQuantizer, FairEncoder, TableEncoder)
+}
+_LISTS = ("constraints_", "history_", "dropped_features_")  # other lists are arrays ...
+_DTYPES = {"feature_names_in_": object, "centre_levels_": int}  # ... of floats, but for these
+
+
+def _with_nan(value: object) -> object:
+    if isinstance(value, dict):
+        return (
+            _table(value)
+            if set(value) == {"table"}
+            else {key: _with_nan(item) for key, item in value.items()}
+        )
+    if isinstance(value, list):
+        return [_with_nan(item) for item in value]
+    return np.nan if value is None else value
+
+
+def _table(saved: dict) -> pd.DataFrame:
+    return pd.DataFrame({name: _with_nan(values) for name, values in saved["table"]})
+
+
+def _attribute(key: str, value: object) -> object:
+    if isinstance(value, list):
+        return (
+            dict(value)
+            if key == "categories_"
+            else value
+            if key in _LISTS
+            else np.array(value, _DTYPES.get(key, float))
+        )
+    if not isinstance(value, dict) or key == "cuts_":
+        return value
+    if "audit" in value:
+        return Audit(**{name: _with_nan(field) for name, field in value["audit"].items()})  # type: ignore[arg-type]
+    return _table(value) if "table" in value else _estimator(value)
+
+
+def _estimator(saved: dict) -> BaseEstimator:
+    model = _ESTIMATORS[saved["estimator"]](**saved["settings"])
+    for key, value in saved["fitted"].items():
+        if key.endswith("_") and key[0] != "_":
+            setattr(model, key, _attribute(key, value))
+    if hasattr(model, "components_") and not model.components_.shape[1:] == model.mean_.shape == (
+        model.n_features_in_,
+    ):
+        raise ValueError("the shapes of mean_ and components_ disagree")
+    return model.set_output(transform=saved["output"])
+
+# %% ../nbs/4_internals/7_tables/05_saved.ipynb #caa59a74
+def _from_version_1(document: dict) -> dict:
+    fitted, encoder = document["fitted"], document["encoder"]
+    if document["estimator"] == "MbFPCA":
+        names = fitted.get("feature_names_in_", range(len(fitted["mean_"])))
+        unused = np.abs(fitted["components_"]).max(axis=0) < NO_WEIGHT
+        fitted = fitted | {"leakage_": None, "dropped_features_": list(compress(names, unused))}
+    if encoder:
+        state = {
+            "categories_": encoder["columns"],
+            "cuts_": {},
+            "mean_": encoder["mean"],
+            "scale_": encoder["scale"],
+            "limit_": None,
+        }
+        encoder = {"estimator": "TableEncoder", "settings": {}, "fitted": state, "output": None}
+    return document | {"fitted": fitted, "encoder": encoder}
 
 
 def _from_document(document: dict) -> BaseEstimator:
-    model = _ESTIMATORS[document["estimator"]](**document["settings"])
-    for key, value in document["fitted"].items():
-        if isinstance(value, list) and key not in _LISTS:
-            value = np.array(value, object if key == "feature_names_in_" else float)
-        if key.endswith("_") and key[0] != "_":
-            setattr(model, key, value)
-    if not model.components_.shape[1:] == model.mean_.shape == (model.n_features_in_,):
-        raise ValueError("the shapes of mean_ and components_ disagree")
-    model.set_output(transform=document["output"])
-    if (saved := document["encoder"]) is None:
-        return model
-    encoder = TableEncoder()
-    encoder.categories_ = dict(saved["columns"])
-    encoder.mean_ = np.array(saved["mean"], float)
-    encoder.scale_ = np.array(saved["scale"], float)
-    return Pipeline([("encoder", encoder), ("projection", model)])
+    document = _from_version_1(document) if document["version"] == 1 else document
+    model = _estimator(document)
+    return (
+        Pipeline([("encoder", _estimator(document["encoder"])), ("projection", model)])
+        if document["encoder"]
+        else model
+    )
 
 # %% ../nbs/4_internals/7_tables/05_saved.ipynb #49d8995c
 def load(path: str | PathLike) -> BaseEstimator:

@@ -78,8 +78,8 @@ def fresh_leakage(model, X, group):
 def bumps_among_many(n=16_000):
     "One group has two bumps along a direction that is no column, and no principal axis."
     rng = np.random.default_rng(0)
-    X, group = rng.normal(size=(n, 24)) * np.repeat([1.2, 1], [16, 8]), rng.integers(2, size=n)
-    X[:, 0] = np.where(group == 1, 1.17 * np.sign(X[:, 0]) + 0.2 * X[:, 0], X[:, 0])
+    X, group = rng.normal(size=(n, 24)) * np.repeat([1.2, 0.8], [16, 8]), rng.integers(2, size=n)
+    X[:, 0] = np.where(group == 1, 1.17 * np.sign(X[:, 0]) + 0.2 * rng.normal(size=n), X[:, 0])
     return X @ np.linalg.qr(rng.normal(size=(24, 24)))[0], group
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mbfpca import FPCA, MbFPCA, MomentFairPCA, fair_scorer
+from mbfpca import FPCA, FairQuantizer, MbFPCA, MomentFairPCA, fair_scorer
 
 
 class AlternateRows:
@@ -30,13 +30,23 @@ class CheckedFPCA(AlternateRows, FPCA):
     pass
 
 
+class CheckedQuantizer(AlternateRows, FairQuantizer):
+    pass
+
+
 class CheckedMoments(AlternateRows, MomentFairPCA):
     pass
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' tables are tiny
 @parametrize_with_checks(
-    [CheckedMbFPCA(1), CheckedMbFPCA(1, tau=0.01), CheckedFPCA(1), CheckedMoments(1)]
+    [
+        CheckedMbFPCA(1),
+        CheckedMbFPCA(1, tau=0.01),
+        CheckedFPCA(1),
+        CheckedMoments(1),
+        CheckedQuantizer(),
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -28,7 +28,7 @@ LAYERS = [
     "cli",
 ]
 PUBLIC = {
-    "": "FPCA MbFPCA MomentFairPCA audit compare datasets fair_scorer load mmd2 tradeoff",
+    "": "FPCA FairEncoder FairQuantizer MbFPCA MomentFairPCA audit compare datasets fair_scorer load mmd2 tradeoff",
     ".datasets": "Split load_frame load_split",
     ".fairness": "fairness_gaps",
     ".manifold": "LBFGS autodiff repms stack",

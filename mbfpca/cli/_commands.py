@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['number_or_auto', 'main']
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #6bd02021
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #60934885
 import argparse
 import json
 import sys
@@ -24,11 +24,9 @@ from .._format import to_json
 from .._saved import load
 from ._tables import Dialect, Table
 from ..estimators._mbfpca import MbFPCA
-from ..fairness._groups import encode_groups
 from ..reports._audit import audit
 from ..reports._findings import as_text, in_words
-from ..rows._sampling import hold_out
-from ..tables._encoder import TableEncoder
+from ..tables._fair_encoder import FairEncoder, fit_encoder
 
 # %% ../../nbs/4_internals/8_cli/04_commands.ipynb #ade917de
 def _open(path: Path, args: argparse.Namespace) -> Table:
@@ -94,7 +92,7 @@ def _other_columns(table: Table, args: argparse.Namespace) -> list[str]:
         )
     return names
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #d18c73e7
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #e4c61c60
 def _fit(args: argparse.Namespace, notes: list) -> int:
     from mbfpca.cli._fit_report import fit_report
 
@@ -104,60 +102,36 @@ def _fit(args: argparse.Namespace, notes: list) -> int:
     groups, y, positive = _roles(table, args)
     table.require(args.categorical)
     features = pd.DataFrame({name: table.feature(name) for name in _other_columns(table, args)})
-    group, names = encode_groups(groups, len(groups))
-    test, named = (
-        hold_out(group, 0.3, np.random.default_rng(args.seed)),
-        np.array(names, object)[group],
-    )
-
-    encoder = TableEncoder().fit(features[~test])
-    X = encoder.transform(features)
-    model = MbFPCA(
+    if args.label_weight and y is None:
+        raise ValueError("--label-weight needs --label.")
+    encoder = FairEncoder(
+        args.sensitive,
         args.components,
-        tau=args.tau,
+        label_weight=args.label_weight,
+        max_gap=args.max_gap,
         fairness=args.fairness,
-        random_state=args.seed,
+        tau=args.tau,
         pos_label=positive,
+        random_state=args.seed,
+        verbose=sys.stderr.isatty(),
     )
-    model.set_params(verbose=sys.stderr.isatty()).fit(
-        X[~test], None if y is None else y[~test], sensitive_features=named[~test]
+    fitting = fit_encoder(encoder, features.join(groups), y)
+    encoder.verbose = encoder.projection_.verbose = False
+    headline, page = fit_report(encoder, fitting, args.file.name, _messages(notes))
+    saved = (
+        to_json(encoder) if encoder.quantizer_ else to_json(encoder.projection_, encoder.encoder_)
     )
-    model.set_params(verbose=False)
-
-    numeric = [name for name, known in encoder.categories_.items() if known is None]
-    settings = {
-        "File": f"{args.file.name}: {len(X):,} rows, of which {(~test).sum():,} were used to fit",
-        "Protected": ", ".join(args.sensitive),
-        "Groups": ", ".join(
-            f"{name} ({count:,})" for name, count in zip(names, np.bincount(group), strict=True)
-        ),
-        "Label": args.label,
-        "Dropped": ", ".join(args.drop),
-        "Number columns": ", ".join(numeric),
-        "Category columns": ", ".join(name for name in features if name not in numeric),
-        "Method": f"MbF-PCA, {args.components} components, fairness {args.fairness}, tau {args.tau}, seed {args.seed}",
-    }
-    shown = {key: value for key, value in settings.items() if value}
-    headline, page = fit_report(
-        model, X, named, None if y is None else y.to_numpy(), test, shown, _messages(notes)
-    )
-    _write(
-        dict(
-            zip(
-                paths,
-                [to_json(model, encoder), _as_csv(model, model.transform(X)), page],
-                strict=True,
-            )
-        )
-    )
+    _write(dict(zip(paths, [saved, _as_csv(encoder.projection_, fitting.Z), page], strict=True)))
     print(headline)
     return 0
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #b093406c
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #40e9a5f6
 def _transform(args: argparse.Namespace, notes: list) -> int:
     _check_outputs([args.output], [args.model, args.file], args.force)
     loaded, table = load(args.model), _open(args.file, args)
-    if isinstance(loaded, Pipeline):
+    if isinstance(loaded, FairEncoder):
+        model, kinds = loaded.projection_, loaded.encoder_.categories_
+    elif isinstance(loaded, Pipeline):
         model, kinds = loaded[-1], loaded[0].categories_
     else:
         model, kinds = (
@@ -242,7 +216,7 @@ def _audit(args: argparse.Namespace, notes: list) -> int:
         print(as_text(found, args.max_auc))
     return {"pass": 0, "fail": 1, "inconclusive": 3}[decided]
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #e9dd6def
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #b22f10b7
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mbfpca", description="Fair PCA for CSV, TSV and Parquet files.", allow_abbrev=False
@@ -324,6 +298,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     fit.add_argument(
         "--fairness", choices=["dp", "eop", "eod"], default="dp", help="eop and eod need --label"
+    )
+    fit.add_argument(
+        "--label-weight",
+        type=float,
+        default=0.0,
+        metavar="W",
+        help="the share spent on predicting --label",
+    )
+    fit.add_argument(
+        "--max-gap",
+        type=float,
+        metavar="GAP",
+        help="quantise, and certify that no model's gap is larger",
     )
     check.add_argument(
         "--groups", type=Path, metavar="FILE", help="read --sensitive and --label from this file"

@@ -5,45 +5,65 @@
 # %% auto #0
 __all__ = ['fit_report']
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #98cea11c
-from collections.abc import Mapping, Sequence
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #5cb0b157
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from sklearn.decomposition import PCA
 
-from ..estimators._mbfpca import MbFPCA
-from ..reports._audit import audit_held_out
 from ..reports._examine import Procedure
-from ..reports._page import Page, Section, Side, report_page
+from ..reports._page import Page, Section, Side, certificate, report_page
 from ..reports._plots import plot_communalities, plot_groups
-from ..rows._sources import total_variance
+from ..rows._sources import project, total_variance
+from ..tables._fair_encoder import FairEncoder, Fitting
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #52adee1e
-def fit_report(
-    model: MbFPCA,
-    X: pd.DataFrame,
-    groups: np.ndarray,
-    y: np.ndarray | None,
-    test: np.ndarray,
-    settings: Mapping[str, str],
-    notes: Sequence[str],
-) -> Page:
-    "The page for a model that was fitted on the rows of `X` outside `test`."
-    models = {"Plain PCA": PCA(model.n_components, random_state=0).fit(X[~test]), "MbF-PCA": model}
-    Z = {name: fitted.transform(X) for name, fitted in models.items()}
-    sides = [
-        Side(
-            name,
-            audit_held_out(
-                Z[name], groups, y, test, Procedure(model.pos_label), model.random_state
-            ),
-            total_variance(Z[name][test]) / total_variance(X[test]),
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #ae9ed9a5
+def _settings(encoder: FairEncoder, fitting: Fitting, source: str) -> dict[str, str]:
+    trial, projection = fitting.trial, encoder.projection_
+    method = f"MbF-PCA, {len(projection.components_)} components, fairness {encoder.fairness}, tau {encoder.tau}"
+    levels = (
+        f", quantised to {len(encoder.quantizer_.levels_)} levels" if encoder.quantizer_ else ""
+    )
+    columns = {
+        f"Column {row.column}": ", ".join(
+            filter(None, [row.encoding, f"{row.share:.0%} of the output" * row.used, row.note])
         )
-        for name in models
+        for row in encoder.columns_.itertuples()
+    }
+    return {
+        "File": f"{source}: {len(trial.test):,} rows, of which {(~trial.test).sum():,} were used to fit",
+        "Comparisons": ", ".join(projection.constraints_),
+        "Method": f"{method}, label weight {projection.label_weight:g}{levels}, seed {encoder.random_state}",
+        **columns,
+    }
+
+
+def _caveat(encoder: FairEncoder) -> str:
+    certified = encoder.max_gap is None or encoder.certified_gap_ <= encoder.max_gap
+    return (
+        ""
+        if certified and encoder.projection_.feasible_
+        else "The fit did not reach its own fairness target; see the notes."
+    )
+
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #2ab008b1
+def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Sequence[str]) -> Page:
+    "The page for an encoder that was fitted to the file `source`."
+    trial, test = fitting.trial, fitting.trial.test
+    pca = PCA(len(encoder.projection_.components_), svd_solver="covariance_eigh").fit(
+        trial.part(~test)[0]
+    )
+    pca.feature_names_in_ = encoder.projection_.feature_names_in_
+    models = {"Plain PCA": pca, "MbF-PCA": encoder.projection_}
+    Z = {"Plain PCA": project(trial.X, pca.mean_, pca.components_.T), "MbF-PCA": fitting.Z}
+    audits = [
+        trial.audit(Z["Plain PCA"], Procedure(encoder.pos_label), encoder.random_state),
+        encoder.audit_,
     ]
+    total = total_variance(trial.part(test)[0])
+
     rows = {
-        name: lambda ax, name=name: plot_groups(Z[name][test], groups[test], ax=ax)
+        name: lambda ax, name=name: plot_groups(Z[name][test], trial.groups[test], ax=ax)
         for name in models
     }
     columns = {
@@ -52,11 +72,13 @@ def fit_report(
     }
     within = "Groups were matched within labels only, so differences that come with the label remain by design."
     return report_page(
-        sides,
-        measured_on=f"Measured on {test.sum():,} rows that the fit did not see.",
-        caveat=""
-        if model.feasible_
-        else "The fit did not reach its own fairness target; see the notes.",
+        [
+            Side(name, found, total_variance(Z[name][test]) / total)
+            for name, found in zip(models, audits, strict=True)
+        ],
+        measured_on=f"Measured on {np.sum(test):,} rows that the fit did not see.",
+        caveat=_caveat(encoder),
+        lead=certificate(encoder.certified_gap_, encoder.fairness),
         sections=[
             Section(
                 "The groups in the representation",
@@ -69,6 +91,6 @@ def fit_report(
                 columns,
             ),
         ],
-        settings=settings,
-        notes=[*notes, *[within] * (model.fairness != "dp")],
+        settings=_settings(encoder, fitting, source),
+        notes=[*notes, *[within] * (encoder.fairness != "dp")],
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LBFGS_ROWS', 'RUGGED_LBFGS_ROWS', 'Posed', 'posed', 'bounds']
 
-# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #8deba72f
+# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #385bce81
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,9 +26,10 @@ from ..fairness._bandwidth import DIVISORS, Bandwidth, numeric_bandwidth
 from ..fairness._critic import Critic
 from ..fairness._held_out import HeldOut
 from ..fairness._mmd_measure import MMD, working_bandwidths
-from ..manifold._objectives import Variance
+from ..manifold._label_objective import VarianceAndLabel
+from ..manifold._objectives import Objective, Variance
 from ..manifold._penalty import Iterate
-from ..rows._summary import EXACT_ROWS
+from ..rows._summary import EXACT_ROWS, Summary
 
 # %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #b79f6f67
 def _check_settings(model: BaseEstimator) -> None:
@@ -74,7 +75,7 @@ def _check_size(solver: str, rows: int, columns: int) -> None:
             f"are past its limit of {EXACT_ROWS:,}. Use solver='minibatch' or 'auto'."
         )
 
-# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #485c1a4c
+# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #f7b6a4d1
 LBFGS_ROWS = 10_000  # beyond this, minibatches are quicker than exact gradients ...
 RUGGED_LBFGS_ROWS = 1500  # ... or beyond this, on the rugged ground that the policy's weights make
 
@@ -88,6 +89,12 @@ class Posed(NamedTuple):
 def _solver(model: BaseEstimator, policy: Policy, rows: int) -> str:
     limit = LBFGS_ROWS if policy.min_variance is None else RUGGED_LBFGS_ROWS
     return model.solver if not is_auto(model.solver) else "lbfgs" if rows <= limit else "minibatch"
+
+
+def _objective(summary: Summary, label_weight: float, d: int) -> Objective:
+    if not label_weight:
+        return Variance(summary.covariance)
+    return VarianceAndLabel(summary.covariance, summary.label_covariance, label_weight, d)
 
 
 def _show(bar: tqdm, end: Iterate) -> None:
@@ -126,7 +133,7 @@ def posed(
             yield Posed(
                 Problem(
                     training,
-                    Variance(summary.covariance),
+                    _objective(summary, model.label_weight, d),
                     mmd,
                     d,
                     solver,

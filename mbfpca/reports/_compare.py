@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Trial', 'split_rows', 'steps_of', 'compare']
 
-# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #ef24f9a5
+# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #c2e42a57
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -20,15 +20,16 @@ from sklearn.utils import _safe_indexing  # documented, despite its name
 from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import Seed, check_number, generator
-from ..fairness._groups import encode_groups, encode_labels
-from ._audit import FEWEST_PERMUTATIONS, audit_held_out
-from ._examine import Procedure
+from ..fairness._groups import encode_groups
+from ._audit import FEWEST_PERMUTATIONS, Audit
+from ._examine import Evidence, Procedure, examine
 from ..rows._dask import is_dask
 from ..rows._pairing import paired
 from ..rows._sampling import hold_out
 from ..rows._sources import as_matrix, total_variance
+from ..rows._targets import as_target
 
-# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #3f4292d8
+# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #3da0c078
 class Trial(NamedTuple):
     "Rows with their groups and labels, and a mask of those held out."
 
@@ -45,16 +46,18 @@ class Trial(NamedTuple):
             self.groups[rows],
         )
 
-    def figures(self, Z: ArrayLike, seed: int) -> dict[str, float]:
-        "What an audit says of a representation of all the rows."
-        found = audit_held_out(
-            as_matrix(Z),
-            self.groups,
-            self.y,
-            self.test,
-            Procedure(permutations=FEWEST_PERMUTATIONS),
-            seed,
+    def audit(self, Z: ArrayLike, how: Procedure, seed: Seed) -> Audit:
+        "Of a representation of all the rows: the held-out ones, against an adversary that also holds the rest."
+        classes = self.y is not None and not as_target(self.y, len(self.y)).is_quantity
+        whole = self._replace(X=as_matrix(Z), y=self.y if classes else None)
+        held_out, train = (
+            Evidence(rows, groups, y)
+            for rows, y, groups in map(whole.part, (self.test, ~self.test))
         )
+        return Audit(**vars(examine(held_out, train, how, generator(seed))))
+
+    def figures(self, Z: ArrayLike, seed: int) -> dict[str, float]:
+        found = self.audit(Z, Procedure(permutations=FEWEST_PERMUTATIONS), seed)
         return {"mmd2": found.mmd2, "leakage": found.leakage, **found.downstream}
 
 
@@ -74,11 +77,11 @@ def split_rows(
     X = X if hasattr(X, "columns") else as_matrix(X)
     group, names = encode_groups(given["sensitive_features"], np.shape(X)[0])
     if y is not None:
-        codes, labels = encode_labels(given["y"], len(group))
-        y = np.array(labels)[codes]
+        as_target(given["y"], len(group))
+        y = np.array(np.ravel(given["y"]).tolist())
     return Trial(X, np.array(names, object)[group], y, hold_out(group, test_size, rng))
 
-# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #4657d450
+# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #9abb7bee
 def steps_of(estimator: BaseEstimator, prefix: str = "") -> Iterator[tuple[str, BaseEstimator]]:
     "The innermost steps in order, each with the prefix that addresses its arguments."
     if not isinstance(estimator, Pipeline):
@@ -104,13 +107,17 @@ def _fit(
 
 
 def _variance_kept(fitted: BaseEstimator, X: ArrayLike) -> float:
-    "By the last step, of its own input."
+    "By the last step, of its own input; NaN if that is a raw table."
     *before, (_, last) = steps_of(fitted)
     for _, step in before:
         X = step.transform(X)
-    return total_variance(last.transform(X)) / total_variance(X)
+    return (
+        np.nan
+        if hasattr(last, "protected")
+        else total_variance(last.transform(X)) / total_variance(X)
+    )
 
-# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #b9027fc6
+# %% ../../nbs/4_internals/6_reports/11_compare.ipynb #37abc8e1
 def compare(
     estimators: Sequence[BaseEstimator] | Mapping[str, BaseEstimator],
     X: ArrayLike,
@@ -131,7 +138,7 @@ def compare(
     sensitive_features : array-like
         Each row's group.
     y : array-like, optional
-        Class labels.
+        Labels. Accuracy and gaps are reported if they are classes.
     test_size : float
         The share of each group that is held out.
     random_state : int, generator or None

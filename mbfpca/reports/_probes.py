@@ -7,7 +7,7 @@ __all__ = ['KERNEL_ROWS', 'RIDGE', 'BOOSTED_GROUPS', 'BOOSTED_TREES', 'MOST_BOOS
            'FOREST_TREES', 'FOREST_LEAF', 'KernelProbe', 'boosted_trees', 'standard_probes', 'Probe', 'all_probes',
            'trained', 'scores_of']
 
-# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #b94d7b0e
+# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #973e2c60
 import warnings
 from collections.abc import Mapping
 from typing import NamedTuple, Self
@@ -18,15 +18,16 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from .._threads import suitable_threads
 from ..rows._sampling import members, stratified
 
-# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #6c329c49
+# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #1d9c6f0d
 KERNEL_ROWS = 3000  # its cost is cubic in the rows
-RIDGE = 1.0  # about as much smoothing as a support vector machine's default
+RIDGE = 0.5  # about as much smoothing as a support vector machine has by default
 
 
 class KernelProbe(BaseEstimator):
@@ -43,13 +44,19 @@ class KernelProbe(BaseEstimator):
         )
         targets = np.eye(group.max() + 1, dtype=np.float32)[group[rows]]
         weight = None if sample_weight is None else sample_weight[rows].astype(np.float32)
-        self.ridge_ = KernelRidge(alpha=RIDGE, kernel="rbf").fit(
-            Z[rows].astype(np.float32), targets - targets.mean(axis=0), weight
+        self.rows_ = Z[rows].astype(np.float32)
+        self.ridge_ = KernelRidge(alpha=RIDGE, kernel="precomputed").fit(
+            self._kernel(self.rows_), targets, weight
         )
         return self
 
     def decision_function(self, Z: np.ndarray) -> np.ndarray:
-        return self.ridge_.predict(Z.astype(np.float32))
+        return self.ridge_.predict(self._kernel(Z.astype(np.float32)))
+
+    def _kernel(self, Z: np.ndarray) -> np.ndarray:
+        return (
+            rbf_kernel(Z, self.rows_) + 1
+        )  # the intercept, without which it cannot read a difference of radius
 
 # %% ../../nbs/4_internals/6_reports/03_probes.ipynb #1ad71680
 BOOSTED_GROUPS = 20

@@ -24,11 +24,13 @@ from mbfpca.rows._sources import (
     times,
 )
 
-# %% ../../nbs/4_internals/2_rows/04_moments.ipynb #4b9f231a
+# %% ../../nbs/4_internals/2_rows/04_moments.ipynb #6c9d4e10
 def cell_sums(cells: int, columns: Names, chunk: Matrix, notes: Notes) -> Swept:
-    "The sum of the rows of each cell."
-    n = chunk.shape[0]
-    member = sparse.csc_array((np.ones(n), notes["cell"], np.arange(n + 1)), (cells, n))
+    "The sum of each cell's rows, times their coefficients."
+    n, each = notes["cell"].shape
+    member = sparse.csc_array(
+        (notes["coefficient"].ravel(), notes["cell"].ravel(), each * np.arange(n + 1)), (cells, n)
+    )
     with np.errstate(invalid="ignore", over="ignore"):
         sums = np.zeros((cells, chunk.shape[1])) + member @ chunk
     if not np.isfinite(sums).all():

@@ -6,7 +6,7 @@
 __all__ = ['NARROW_COLUMNS', 'NARROW_SPARSE_VALUES', 'FEWEST_AXES', 'MOST_AXES', 'BASIS_VALUES', 'AXES_PER_COMPONENT',
            'EXACT_ROWS', 'SAMPLE_COLUMNS', 'ROUNDING', 'Summary', 'summarise']
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #85d8f94b
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #487e5379
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,10 +16,11 @@ from scipy import sparse
 
 from ._dask import sweep
 from ._moments import cell_sums, check_scale, leading_subspace, scatter
-from ._sampling import Cells, members, sizes_of, stratified
+from ._sampling import Cells, members, stratified
 from ._sources import Matrix, Names, Swept, Visit
+from ._targets import Target
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #11286902
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #ce9d7942
 @dataclass(frozen=True)
 class Summary:
     "Moments of all the rows and a sample of them, in k working coordinates."
@@ -30,6 +31,7 @@ class Summary:
     basis: np.ndarray | None  # p x k; None where the coordinates are the columns themselves
     covariance: np.ndarray
     cell_means: np.ndarray
+    label_covariance: np.ndarray  # k x the columns of a label, if there is one
     rows: np.ndarray  # every sampled row
     sample: Cells  # the rows to fit on, as positions in `rows`
     check_sample: Cells  # an independent sample to measure on; `sample` if that is every row
@@ -76,8 +78,22 @@ def _samples(
     position = sampled.cumsum() - 1
     return sampled, [position[rows] for rows in first], [position[rows] for rows in second]
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #cae62716
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #10424d05
 ROUNDING = 1e-14  # a spread under this share of the mean is an error of the last digits
+
+
+def _means(
+    run: Callable[..., Swept], cell: np.ndarray, target: Target | None, columns: Names
+) -> tuple[np.ndarray, np.ndarray]:
+    "The mean; and about it, the cells' means followed by the covariances with the label's columns."
+    count = cell.max() + 1
+    codes = np.column_stack([cell, *([count + target.column] if target else [])])
+    coefficient = np.column_stack([np.ones(len(cell)), *([target.value] if target else [])])
+    totals = np.bincount(codes.ravel(), coefficient.ravel())
+    (sums,), _ = run(partial(cell_sums, len(totals), columns), cell=codes, coefficient=coefficient)
+    mean = sums[:count].sum(axis=0) / len(cell)
+    divisors = np.where(np.arange(len(totals)) < count, totals, len(cell))
+    return mean, (sums - np.outer(totals, mean)) / divisors[:, None]
 
 
 def summarise(
@@ -87,6 +103,7 @@ def summarise(
     rng: np.random.Generator,
     columns: Names = None,
     tick: Callable[[], object] = lambda: None,
+    target: Target | None = None,
 ) -> Summary:
     "Summarise dense, CSR or Dask rows, each in a `cell`, for a projection to d dimensions."
     n = X.shape[0]
@@ -96,14 +113,12 @@ def summarise(
         tick()
         return sweep(X, visit, notes)
 
-    (sums,), _ = run(partial(cell_sums, len(cells), columns), cell=cell)
-    mean = sums.sum(axis=0) / n
-    cell_means = sums / sizes_of(cells)[:, None] - mean
+    mean, means = _means(run, cell.astype(np.int32), target, columns)
     size = _subspace_size(X, d)
-    basis = None if size is None else leading_subspace(run, mean, cell_means[1:], size, rng)
-    cell_means = cell_means if basis is None else cell_means @ basis
+    basis = None if size is None else leading_subspace(run, mean, means[1:], size, rng)
+    means = means if basis is None else means @ basis
 
-    sampled, sample, check_sample = _samples(cells, n, cell_means.shape[1], rng)
+    sampled, sample, check_sample = _samples(cells, n, means.shape[1], rng)
     dtype = np.dtype(float) if n <= EXACT_ROWS else X.dtype
     (matrix, total), kept = run(partial(scatter, mean, basis, dtype), sampled=sampled)
     with np.errstate(over="ignore"):
@@ -111,8 +126,9 @@ def summarise(
     unit = float(np.sqrt(total / n))
     rows = _stacked(kept)
     rows /= unit
+    cell_means, with_label = np.split(means / unit, [len(cells)])
     return Summary(
-        n, mean, unit, basis, matrix / total, cell_means / unit, rows, sample, check_sample
+        n, mean, unit, basis, matrix / total, cell_means, with_label.T, rows, sample, check_sample
     )
 
 

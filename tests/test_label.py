@@ -1,0 +1,155 @@
+"`label_weight`, the quantiser, and the encoder from a raw table."
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from mbfpca import FairEncoder, FairQuantizer, MbFPCA, load
+from mbfpca.fairness._certificate import certified_gap
+
+
+@pytest.fixture
+def task():
+    "The label lies in the narrowest column, and partly in one that reveals the group."
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=1200)
+    X = rng.normal(size=(1200, 6)) * [3, 2.5, 2, 1, 1, 0.7]
+    X[:, 3] += 2 * group
+    return X, X[:, 5] + 0.2 * X[:, 3], group
+
+
+@pytest.mark.parametrize("source", [np.asarray, sparse.csr_array, da.from_array])
+@pytest.mark.parametrize(
+    ("kind", "fairness"),
+    [("number", "dp"), ("two", "dp"), ("four", "dp"), ("two", "eop"), ("two", "eod")],
+)
+def test_the_label_is_kept_and_the_group_is_not(task, source, kind, fairness):
+    X, score, group = task
+    y = {
+        "number": score,
+        "two": score > 0,
+        "four": np.array(list("abcd"))[np.digitize(score, [-0.5, 0.2, 0.9])],
+    }[kind]
+    ours, control = (
+        MbFPCA(2, label_weight=w, fairness=fairness).fit(source(X), y, sensitive_features=group)
+        for w in (0.8, 0)
+    )
+    r2 = [
+        LinearRegression().fit(model.transform(X), score).score(model.transform(X), score)
+        for model in (ours, control)
+    ]
+    assert r2[0] > 0.75 and r2[1] < 0.1 and ours.feasible_
+
+
+def test_a_weight_of_zero_ignores_the_label(task):
+    X, score, group = task
+    plain, zero = (MbFPCA().fit(X, y, sensitive_features=group) for y in (None, score))
+    np.testing.assert_array_equal(plain.components_, zero.components_)
+    with pytest.raises(ValueError, match="requires y"):
+        MbFPCA(label_weight=0.5).fit(X, sensitive_features=group)
+
+
+def test_a_label_hidden_from_the_kernel_by_scale_gets_a_warning(task):
+    X, _, group = task
+    X[:, 3] /= 100
+    with pytest.warns(UserWarning, match="narrower than the kernel"):
+        MbFPCA(2, tau=1e-2, label_weight=0.8).fit(X, X[:, 3], sensitive_features=group)
+
+
+def test_levels_hide_what_the_rows_reveal():
+    rng = np.random.default_rng(0)
+    group = rng.integers(3, size=30_000)
+    X = rng.normal(size=(30_000, 2)) + np.outer(group, [1, 0])
+    ours, control = (
+        FairQuantizer(4, fairness_weight=w)
+        .fit(X[:15_000], sensitive_features=group[:15_000])
+        .transform(X[15_000:])
+        for w in (10, 0)
+    )
+    assert (
+        certified_gap(ours, group[15_000:]) < 0.1 and certified_gap(control, group[15_000:]) > 0.4
+    )
+    assert np.corrcoef(ours[:, 1], X[15_000:, 1])[0, 1] > 0.8
+
+
+def test_the_encoder_works_in_cross_validation_without_routing(people):
+    pipeline = make_pipeline(FairEncoder("sex"), LogisticRegression())
+    assert cross_val_score(pipeline, people.drop(columns="hired"), people.hired, cv=2).mean() > 0.85
+
+
+def test_polars_gives_what_pandas_gives(people):
+    X = people.drop(columns="hired").assign(city=people.city.mask(people.index < 9))
+    ours = FairEncoder("sex").fit(pl.from_pandas(X), pl.Series(people.hired))
+    np.testing.assert_allclose(
+        ours.transform(pl.from_pandas(X).drop("sex")),
+        FairEncoder("sex").fit_transform(X, people.hired),
+    )
+
+
+def test_no_person_owns_a_component(people):
+    table = people[["kids", "city", "sex"]].assign(
+        a=np.arange(400) == 1,
+        b=1.0 * (np.arange(400) == 2),
+        c=np.where(np.arange(400) == 3, 1e9, people.rent),
+    )
+    table.loc[4, "city"] = "Kiel"
+    squares = FairEncoder("sex", 3).fit_transform(table) ** 2
+    assert (squares.max(axis=0) / squares.sum(axis=0)).max() < 0.1
+
+
+def test_a_recoded_protected_column_is_named_and_unused(people):
+    with pytest.warns(UserWarning, match="'code' is the protected column 'sex' recoded"):
+        encoder = FairEncoder("sex", drop="hired").fit(
+            people.assign(code=np.where(people.sex == "m", 7, 3))
+        )
+    notes = encoder.columns_.set_index("column").note
+    assert (
+        "recoding" in notes["code"]
+        and notes["hired"] == "dropped on request"
+        and notes["sex"] == "protected"
+    )
+    assert encoder.transform(people.drop(columns=["sex", "hired"])).shape == (400, 2)
+
+
+@pytest.mark.parametrize("fairness", ["dp", "eod"])
+def test_a_certified_encoder_is_saved_whole(people, tmp_path, fairness):
+    X = people.drop(columns="hired")
+    with pytest.warns(
+        UserWarning, match=r"could not be certified with 400 rows.*About [\d,]+ rows"
+    ):
+        encoder = (
+            FairEncoder(["sex"], max_gap=0.05, fairness=fairness)
+            .set_output(transform="pandas")
+            .fit(X, people.hired)
+        )
+    encoder.save(tmp_path / "model.json")
+    loaded = load(tmp_path / "model.json")
+    assert loaded.certified_gap_ == encoder.certified_gap_ > 0.05 and repr(loaded.audit_) == repr(
+        encoder.audit_
+    )
+    pd.testing.assert_frame_equal(loaded.transform(X), encoder.transform(X), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.columns_, encoder.columns_)
+    for name, model in {"a.html": loaded, "b.html": encoder}.items():
+        model.audit_.save(tmp_path / name)
+    assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+
+
+def test_the_command_line_certifies(cli, people):
+    pd.concat([people] * 5).to_csv("people.csv", index=False)
+    status, output, _ = cli(
+        "fit people.csv --sensitive sex --label hired --label-weight 0.8 --max-gap 0.2 -o out"
+    )
+    assert (
+        status == 0
+        and "With 95% confidence" in output
+        and load("out/model.json").certified_gap_ <= 0.2
+    )
+    assert cli("transform out/model.json people.csv -o z.csv")[0] == 0
+    pd.testing.assert_frame_equal(pd.read_csv("z.csv"), pd.read_csv("out/representation.csv"))
+    assert len(pd.read_csv("z.csv").drop_duplicates()) <= 32

@@ -60,7 +60,7 @@ def require_columns(wanted: Iterable[str], present: Iterable[object]) -> None:
                 f"There is no column {name!r}.{hint} The columns are: {', '.join(map(repr, names))}."
             )
 
-# %% ../nbs/4_internals/1_basics/01_checks.ipynb #94e6b572
+# %% ../nbs/4_internals/1_basics/01_checks.ipynb #294c125c
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
@@ -73,11 +73,13 @@ def generator(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     "Warn, pointing at the first caller outside this package."
+    warning = category(message) if isinstance(message, str) else message
+    vars(warning)["ours"] = True  # the command line shows these, and no other library's
     frame = sys._getframe()
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("mbfpca."):
         frame = frame.f_back
         level += 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)

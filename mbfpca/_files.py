@@ -5,25 +5,65 @@
 # %% auto #0
 __all__ = ['write_atomically']
 
-# %% ../nbs/4_internals/1_basics/03_files.ipynb #15e69fd6
+# %% ../nbs/4_internals/1_basics/03_files.ipynb #1b8835b3
 import os
+import signal
+import threading
 import uuid
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-# %% ../nbs/4_internals/1_basics/03_files.ipynb #4b7d38d4
-def write_atomically(texts: dict[Path, str]) -> None:
-    "Write every text to its path. No path changes until all the texts are safely on disk."
-    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in texts}
-    try:
-        for path, draft in drafts.items():
-            with draft.open("x", encoding="utf-8", newline="") as file:
-                file.write(texts[path])
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        for draft in drafts.values():
+# %% ../nbs/4_internals/1_basics/03_files.ipynb #559010f2
+@contextmanager
+def _cleaning_up(drafts: Collection[Path]) -> Iterator[None]:
+    def remove() -> None:
+        for draft in drafts:
             draft.unlink(missing_ok=True)
+
+    def terminate(number: int, frame: object) -> None:
+        remove()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    )
+    if ours:
+        signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        remove()
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+# %% ../nbs/4_internals/1_basics/03_files.ipynb #fe3e1006
+def _write_draft(draft: Path, target: Path, text: str | Iterable[str]) -> None:
+    with draft.open("x", encoding="utf-8", newline="") as file:
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        file.writelines([text] if isinstance(text, str) else text)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_atomically(texts: Mapping[Path, str | Iterable[str]]) -> None:
+    "Write every text, whole or in pieces, to its path. No path changes until all are safely on disk."
+    targets = {path: path.resolve() for path in texts}
+    if odd := [
+        path for path, target in targets.items() if target.exists() and not target.is_file()
+    ]:
+        raise ValueError(f"{odd[0]} is not an ordinary file, so it cannot be replaced.")
+    drafts = {
+        path: target.with_name(f".{uuid.uuid4().hex}.part") for path, target in targets.items()
+    }
+    with _cleaning_up(drafts.values()):
+        try:
+            for path, draft in drafts.items():
+                _write_draft(draft, targets[path], texts[path])
+            for path, draft in drafts.items():
+                draft.replace(targets[path])
+        except OSError as error:
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from error

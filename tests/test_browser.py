@@ -11,7 +11,7 @@ MARKUP = "<img src=x onerror=document.title='changed'>"
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_the_report_is_self_contained_and_keeps_text_as_text(cli, people):
-    table = people.rename(columns={"pay": MARKUP, "age": r"=1+1 $\bad$"})
+    table = people.rename(columns={"pay": MARKUP, "age": "=1+1 $\\bad$ \x07\x1b"})
     table.replace({"sex": {"m": "</td><script>document.title='changed'</script>"}}).to_csv(
         "people.csv", index=False
     )

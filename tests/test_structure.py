@@ -14,7 +14,7 @@ import pytest
 from readme import readme
 
 ROOT = Path(__file__).parents[1]
-BASICS = ["_checks", "_threads", "_files", "_format", "_adam", "datasets"]
+BASICS = ["_checks", "_threads", "_files", "_format", "_adam", "_compiler", "datasets"]
 LAYERS = [
     *BASICS,
     "rows",
@@ -118,4 +118,4 @@ def test_importing_loads_nothing_optional():
     code = "import sys; from mbfpca import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "sklearn" in loaded
-    assert not {"cvxpy", "dask", "matplotlib", "nbdev", "fastcore"} & set(loaded)
+    assert not {"numba", "cvxpy", "dask", "matplotlib", "nbdev", "fastcore"} & set(loaded)

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['fit_report']
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #5cb0b157
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #fd8d3ddd
 from collections.abc import Sequence
 
 import numpy as np
 from sklearn.decomposition import PCA
 
+from ..fairness._attributes import read_attributes
 from ..reports._examine import Procedure
 from ..reports._page import Page, Section, Side, certificate, report_page
 from ..reports._plots import plot_communalities, plot_groups
@@ -46,7 +47,7 @@ def _caveat(encoder: FairEncoder) -> str:
         else "The fit did not reach its own fairness target; see the notes."
     )
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #2ab008b1
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #3140118e
 def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Sequence[str]) -> Page:
     "The page for an encoder that was fitted to the file `source`."
     trial, test = fitting.trial, fitting.trial.test
@@ -55,15 +56,18 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
     )
     pca.feature_names_in_ = encoder.projection_.feature_names_in_
     models = {"Plain PCA": pca, "MbF-PCA": encoder.projection_}
-    Z = {"Plain PCA": project(trial.X, pca.mean_, pca.components_.T), "MbF-PCA": fitting.Z}
+    Z = {"Plain PCA": project(trial.whole.X, pca.mean_, pca.components_.T), "MbF-PCA": fitting.Z}
     audits = [
-        trial.audit(Z["Plain PCA"], Procedure(encoder.pos_label), encoder.random_state),
+        trial.audit(Z["Plain PCA"], encoder.random_state, Procedure(encoder.pos_label)),
         encoder.audit_,
     ]
-    total = total_variance(trial.part(test)[0])
+    aside = trial.part(test)
+    total = total_variance(aside.X, aside.weight)
+    first = read_attributes(aside.groups, test.sum(), trial.protection)[0]
+    known, groups = first.codes >= 0, np.array(first.groups)[first.codes]
 
     rows = {
-        name: lambda ax, name=name: plot_groups(Z[name][test], trial.groups[test], ax=ax)
+        name: lambda ax, name=name: plot_groups(Z[name][test][known], groups[known], ax=ax)
         for name in models
     }
     columns = {
@@ -73,7 +77,7 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
     within = "Groups were matched within labels only, so differences that come with the label remain by design."
     return report_page(
         [
-            Side(name, found, total_variance(Z[name][test]) / total)
+            Side(name, found, total_variance(Z[name][test], aside.weight) / total)
             for name, found in zip(models, audits, strict=True)
         ],
         measured_on=f"Measured on {np.sum(test):,} rows that the fit did not see.",

@@ -44,7 +44,7 @@ def all_or_nothing(model: BaseEstimator) -> Iterator[None]:
         model.__dict__ = before
         raise
 
-# %% ../../nbs/4_internals/5_estimators/02_base.ipynb #adfe23b8
+# %% ../../nbs/4_internals/5_estimators/02_base.ipynb #79b53d16
 class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     "A fitted linear projection, for rows in memory."
 
@@ -67,8 +67,11 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return Z @ self.components_.astype(Z.dtype) + self.mean_.astype(Z.dtype)
 
     @property
-    def _n_features_out(self) -> int:
+    def n_components_(self) -> int:
+        "How many components were kept."
         return len(self.components_)
+
+    _n_features_out = n_components_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,7 +95,7 @@ class _LazyForDask:
         "Fit to `X` and project it."
         return self.fit(X, y, **fit_params).transform(X)
 
-# %% ../../nbs/4_internals/5_estimators/02_base.ipynb #d4af6598
+# %% ../../nbs/4_internals/5_estimators/02_base.ipynb #20900654
 class Saving:
     def save(self, path: str | PathLike) -> None:
         "Write the fitted model as JSON, atomically. `mbfpca.load` reads it back."
@@ -102,9 +105,12 @@ class Saving:
 class FairProjection(Saving, _LazyForDask, _Projection):
     "A linear projection that is fitted with protected groups and applied without them."
 
-    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    # Weights that are routed to a later step are not for us, unless `set_fit_request` says so.
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "sample_weight": False}
 
-    def _fit(self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None) -> None:
+    def _fit(
+        self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None, weight: ArrayLike | None
+    ) -> None:
         raise NotImplementedError
 
     def fit(
@@ -113,6 +119,7 @@ class FairProjection(Saving, _LazyForDask, _Projection):
         y: ArrayLike | None = None,
         *,
         sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Fit the projection.
 
@@ -123,10 +130,12 @@ class FairProjection(Saving, _LazyForDask, _Projection):
         y : array-like, optional
             Labels. Only `MbFPCA` uses them, and only where its settings ask for them.
         sensitive_features : array-like
-            Each row's group. Several columns mean their intersections.
+            Each row's group or quantity. By default, several columns mean their intersections.
+        sample_weight : array-like, optional
+            How many people each row stands for. Only their ratios matter, and 0 drops a row.
         """
         with all_or_nothing(self):
-            self._fit(X, y, sensitive_features)
+            self._fit(X, y, sensitive_features, sample_weight)
         return self
 
     def _adopt(self, summary: Summary, V: np.ndarray) -> None:

@@ -8,13 +8,19 @@ __all__ = ['LEAST_TAU', 'WORTH_OF_TAU', 'MOST_WEIGHT', 'PLAIN_COMPONENTS', 'NOIS
            'CRITIC_WEIGHT', 'MOST_CRITIC_WEIGHT', 'CRITIC_TURNS', 'Policy', 'Outcome', 'automatic_tau', 'Region',
            'follow_policy']
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #53b72123
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #fee57e10
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ._frames import allowed_directions, means_differ, means_differ_within, proxies
+from mbfpca.estimators._frames import (
+    allowed_directions,
+    distinct,
+    means_differ,
+    means_differ_within,
+    proxies,
+)
 from ._problem import Problem, inner_solver, solve
 from ._starts import first_weights
 from ..fairness._critic import Critic
@@ -26,7 +32,7 @@ from ..manifold._penalty import Iterate, Solution
 from ..manifold._secant import Target
 from ..manifold._stiefel import orthonormalise
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #446a3bce
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #13cd7f81
 @dataclass(frozen=True)
 class Policy:
     "The parts that are on."
@@ -45,7 +51,7 @@ class Outcome(NamedTuple):
     "A solution, and what the policy did on the way."
 
     solution: Solution
-    equalised: np.ndarray  # a mask of the comparisons whose means were made equal
+    equalised: np.ndarray  # a mask of the contrasts whose means were made equal
     at_floor: bool = False
     critic_auc: Estimate | None = None
 
@@ -72,16 +78,17 @@ def _least_weights(problem: Problem, tau: np.ndarray) -> np.ndarray:
         / len(tau)
     )
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #81160369
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #391e735c
 NOISE_DEVIATIONS = 2  # fewer than for tau: a needless search costs only time
 
 
 def _only_noise(problem: Problem, V: np.ndarray, equalised: np.ndarray) -> bool:
     found = problem.dependence.estimate(V)
     level = problem.dependence.null_level(V, equal_means=True)
+    untouched = problem.training.comparisons.factors @ equalised == 0
     return bool(
         (
-            ~equalised
+            untouched
             | (found.value <= level.value + NOISE_DEVIATIONS * (level.error + found.error))
         ).all()
     )
@@ -191,7 +198,7 @@ def _finish(
         inner_solver(noisy, target.tau, region.frame, REFINE, lambda V: penalty(V, weights)[1]),
     )
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #7b3cdfb2
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #55091245
 def _improve(
     problem: Problem, tau: np.ndarray, policy: Policy, region: Region, equalised: np.ndarray
 ) -> Outcome:
@@ -234,6 +241,7 @@ def follow_policy(problem: Problem, tau: np.ndarray, policy: Policy) -> Outcome:
     equalised = means_differ_within(training, start.point) & policy.equal_means
     unfair = start.excess(tau) > 1 or equalised.any()
     equalised |= means_differ(training) & (policy.equal_means and unfair)
+    equalised = distinct(training, equalised)
     frame = allowed_directions(training, training.mean_gaps[equalised], every, d)
     if frame is None:  # too few directions have equal means, so MMD must weigh them
         frame, equalised = np.eye(len(every)), np.zeros_like(equalised)

@@ -42,7 +42,7 @@ def _frame(training: Training, d: int, delta: float) -> tuple[np.ndarray, float]
         return nearest, np.inf
     return (np.eye(len(nearest)), bound) if delta else (nearest, np.inf)
 
-# %% ../../nbs/4_internals/5_estimators/12_fpca_estimator.ipynb #d64829a4
+# %% ../../nbs/4_internals/5_estimators/12_fpca_estimator.ipynb #276dfdb8
 class FPCA(FairProjection):
     """Fair PCA by Olfat and Aswani's semidefinite program, solved by SCS. Needs the `sdp` extra.
 
@@ -86,11 +86,16 @@ class FPCA(FairProjection):
         self.mu = mu
         self.max_iter = max_iter
 
-    def _fit(self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None) -> None:
+    def _fit(
+        self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None, weight: ArrayLike | None
+    ) -> None:
+        check_number("n_components", self.n_components, 1, whole=True)
+        if weight is not None:
+            raise ValueError("FPCA takes no sample_weight. Use MbFPCA or MomentFairPCA.")
         check_number("delta", self.delta, 0)
         check_number("mu", self.mu, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
-        training = read_training(self, X, y, groups, generator(0), _check_size)
+        training = read_training(self, X, y, groups, generator(0), check_size=_check_size)
         summary, d = training.summary, self.n_components
         _check_size(summary.n_rows, len(summary.mean), len(training.mean_gaps))
 

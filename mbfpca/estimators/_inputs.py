@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['validate', 'Training', 'compare_for', 'read_training']
 
-# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #c8cb8d71
+# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #fb79ee42
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,14 +17,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .._checks import check_number
+from ..fairness._attributes import Protection
 from ..fairness._groups import Comparisons, compare_groups, warn_of_small_groups
 from ..rows._dask import dask_rows, is_dask
-from ..rows._pairing import paired
+from ..rows._pairing import as_pandas, paired
 from ..rows._sources import Matrix
 from ..rows._summary import Summary, summarise
 from ..rows._targets import as_target
+from ..rows._weights import weighted
 
-# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #5a67166f
+# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #82d85138
 def _holds_numbers(X: pd.DataFrame, name: Hashable, dtype: np.dtype) -> bool:
     if pd.api.types.is_numeric_dtype(dtype) or is_dask(X):
         return pd.api.types.is_numeric_dtype(dtype)
@@ -34,6 +36,7 @@ def _holds_numbers(X: pd.DataFrame, name: Hashable, dtype: np.dtype) -> bool:
 
 def validate(model: BaseEstimator, X: pd.DataFrame, reset: bool) -> Matrix:
     "X as a float matrix, or the Dask collection itself. `reset` records its columns on the model."
+    X = as_pandas(X)
     if hasattr(getattr(X, "dtypes", None), "items") and X.ndim == 2:
         text = [name for name, dtype in X.dtypes.items() if not _holds_numbers(X, name, dtype)]
         if text:
@@ -53,7 +56,7 @@ def validate(model: BaseEstimator, X: pd.DataFrame, reset: bool) -> Matrix:
     validate_data(model, header, reset=reset, skip_check_array=True)
     return X
 
-# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #9432130f
+# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #ce9827d6
 @dataclass(frozen=True)
 class Training:
     "All that a fit knows of its data."
@@ -63,27 +66,44 @@ class Training:
 
     @cached_property
     def mean_gaps(self) -> np.ndarray:
-        "Each comparison's difference of means."
+        "Each contrast's difference of means."
         return self.comparisons.weights @ self.summary.cell_means
 
     def covariance_gaps(self) -> np.ndarray:
-        "Each comparison's difference of covariances, from the sample."
-        cells = [self.summary.rows[rows].astype(float, copy=False) for rows in self.summary.sample]
-        means = np.array([X.mean(axis=0) for X in cells])
-        gaps = np.tensordot(self.comparisons.weights, [X.T @ X / len(X) for X in cells], 1)
+        "Each contrast's difference of covariances, from the sample."
+        summary = self.summary
+        means, seconds = [], []
+        for rows in summary.sample:
+            X, weight = summary.rows[rows].astype(float, copy=False), summary.weight_of(rows)
+            share = np.full(len(X), 1 / len(X)) if weight is None else weight / weight.sum()
+            means.append(share @ X)
+            seconds.append(X.T * share @ X)
+        gaps = np.tensordot(self.comparisons.weights, seconds, 1)
         for gap, w in zip(gaps, self.comparisons.weights, strict=True):
             one, rest = w.clip(min=0) @ means, w.clip(max=0) @ means
             gap -= np.outer(one, one) - np.outer(rest, rest)
         return gaps
 
-# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #9120df73
+# %% ../../nbs/4_internals/5_estimators/01_inputs.ipynb #322ea7fa
 def compare_for(
-    model: BaseEstimator, groups: ArrayLike | None, y: ArrayLike | None, n_rows: int
+    model: BaseEstimator,
+    groups: ArrayLike | None,
+    y: ArrayLike | None,
+    n_rows: int,
+    weight: np.ndarray | None,
 ) -> Comparisons:
     "The comparisons that the model's settings ask for."
-    return compare_groups(
-        groups, n_rows, getattr(model, "fairness", "dp"), y, getattr(model, "pos_label", None)
-    )
+    fairness, pos_label = getattr(model, "fairness", "dp"), getattr(model, "pos_label", None)
+    return compare_groups(groups, n_rows, fairness, y, pos_label, Protection.of(model), weight)
+
+
+def _check_width(n_components: float, columns: int) -> None:
+    if not (isinstance(n_components, float) and 0 < n_components < 1):
+        check_number("n_components, unless a share between 0 and 1,", n_components, 1, whole=True)
+    if n_components > columns:
+        raise ValueError(
+            f"`n_components`={n_components} is more than X has columns (n_features={columns})."
+        )
 
 
 def read_training(
@@ -92,27 +112,27 @@ def read_training(
     y: ArrayLike | None,
     groups: ArrayLike | None,
     rng: np.random.Generator,
+    sample_weight: ArrayLike | None = None,
     check_size: Callable[[int, int], None] = lambda rows, columns: None,
     tick: Callable[[], object] = lambda: None,
 ) -> Training:
     "Read the data for `model`. `check_size` may refuse its shape before any pass over it."
-    check_number("n_components", model.n_components, 1, whole=True)
-    fairness = getattr(model, "fairness", "dp")
     label_weight = getattr(model, "label_weight", 0)
     check_number("label_weight", label_weight, 0, 1)
+    uses_y = label_weight or getattr(model, "fairness", "dp") != "dp"
     X, given = paired(
-        X, sensitive_features=groups, y=y if label_weight or fairness != "dp" else None
+        X, sensitive_features=groups, y=y if uses_y else None, sample_weight=sample_weight
     )
     rows = validate(model, X, reset=True)
-    if model.n_components > rows.shape[1]:
-        raise ValueError(
-            f"n_components={model.n_components} is more than X has columns (n_features={rows.shape[1]})."
-        )
-    rows = dask_rows(rows) if is_dask(rows) else rows
-    check_size(*rows.shape)
-    comparisons = compare_for(model, given["sensitive_features"], given["y"], rows.shape[0])
+    _check_width(model.n_components, rows.shape[1])
+    rows, given, weight = weighted(dask_rows(rows) if is_dask(rows) else rows, given)
+    n, p = np.shape(rows)
+    check_size(n, p)
+    comparisons = compare_for(model, given["sensitive_features"], given["y"], n, weight)
+    target = as_target(given["y"], n) if label_weight else None
     columns = getattr(model, "feature_names_in_", None)
-    target = as_target(given["y"], rows.shape[0]) if label_weight else None
-    summary = summarise(rows, comparisons.cell, model.n_components, rng, columns, tick, target)
+    summary = summarise(
+        rows, comparisons.cell, int(model.n_components), rng, columns, tick, target, weight
+    )
     warn_of_small_groups(comparisons)
     return Training(summary, comparisons)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EMPTY', 'MEAGRE', 'NARROW', 'NO_WEIGHT', 'MbFPCA']
 
-# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #78fb1c3e
+# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #0b2a73d1
 from collections.abc import Hashable
 
 import numpy as np
@@ -17,13 +17,14 @@ from .._checks import Seed, warn
 from ._base import FairProjection
 from ._defaults import Outcome, Policy, follow_policy
 from ._posing import Posed, bounds, posed
-from ._self_check import ADVICE, WARNING_AUC, Reading, self_check
+from ._self_check import ADVICE, WARNING_AUC, LeakWarning, Reading, self_check
 from ._starts import meet
+from ..fairness._attributes import Continuous
 from ..fairness._bandwidth import Bandwidth
 from ..fairness._dependence import Estimate
 from ..manifold._penalty import Iterate
 
-# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #cac1f64f
+# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #7a33c9ef
 EMPTY = 0.05  # of the unconstrained objective
 MEAGRE = 0.5
 NARROW = 0.25  # of the bandwidth; the kernel's response falls as the square of this, or faster
@@ -59,7 +60,8 @@ def _warn_of_shortfalls(
         floor = " The search stopped at the variance floor." * outcome.at_floor
         warn(
             f"The groups can still be told apart: the fit's own check gives AUC {reading.auc:.2f} for "
-            f"{reading.comparison!r}, where 0.50 is chance.{floor} {ADVICE[reading.source]}"
+            f"{reading.comparison!r}, where 0.50 is chance.{floor} {ADVICE[reading.source]}",
+            LeakWarning,
         )
     if (
         model.label_weight
@@ -115,14 +117,15 @@ def _record(model: BaseEstimator, posing: Posed, tau: np.ndarray, outcome: Outco
         dropped
     ].tolist()
 
-# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #03b286c5
+# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #6f241050
 class MbFPCA(FairProjection):
     """MMD-based fair PCA. Centres the columns and never rescales them.
 
     Parameters
     ----------
-    n_components : int
-        Dimensions to keep.
+    n_components : int, or float in (0, 1)
+        Dimensions to keep. A share keeps the fewest that hold that much of the variance which equal
+        means leave; `n_components_` says how many.
     tau : float, one float for each constraint, or "auto"
         Bound on the biased MMD² of every constraint, on the training rows. "auto" sets each from
         its sampling noise. A number, with nothing else set, is the paper's method.
@@ -156,6 +159,12 @@ class MbFPCA(FairProjection):
     label_weight : float in [0, 1]
         The share of the objective that goes to predicting `y`, classes or numbers. `min_variance`
         then bounds that whole objective.
+    intersect : bool
+        Protect the combinations of several columns' groups. False protects each column on its own.
+    continuous : True, or column names or positions, optional
+        The protected columns that are quantities. Each is hidden on its own, under HSIC.
+    unknown : {"error", "ignore"}
+        With "ignore", a row whose group is missing counts towards the objective alone.
 
     Attributes
     ----------
@@ -196,7 +205,7 @@ class MbFPCA(FairProjection):
 
     def __init__(
         self,
-        n_components: int = 2,
+        n_components: float = 2,
         *,
         tau: float | ArrayLike = "auto",
         fairness: str = "dp",
@@ -211,6 +220,9 @@ class MbFPCA(FairProjection):
         drop_proxies: bool | str = "auto",
         critic: bool | str = "auto",
         label_weight: float = 0.0,
+        intersect: bool = True,
+        continuous: Continuous = None,
+        unknown: str = "error",
     ) -> None:
         self.n_components = n_components
         self.tau = tau
@@ -226,9 +238,14 @@ class MbFPCA(FairProjection):
         self.drop_proxies = drop_proxies
         self.critic = critic
         self.label_weight = label_weight
+        self.intersect = intersect
+        self.continuous = continuous
+        self.unknown = unknown
 
-    def _fit(self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None) -> None:
-        with posed(self, X, y, groups) as posing:
+    def _fit(
+        self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None, weight: ArrayLike | None
+    ) -> None:
+        with posed(self, X, y, groups, weight) as posing:
             problem, mmd, policy = posing
             tau = bounds(self, problem)
             plain = policy == Policy()

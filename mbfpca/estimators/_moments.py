@@ -5,24 +5,26 @@
 # %% auto #0
 __all__ = ['MomentFairPCA']
 
-# %% ../../nbs/4_internals/5_estimators/11_moment_estimator.ipynb #48ee01bd
+# %% ../../nbs/4_internals/5_estimators/11_moment_estimator.ipynb #f345a343
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import Seed, check_number, generator, warn
 from ._base import FairProjection
 from ._equal_means import complement
+from ._frames import mean_directions, width
 from ._inputs import read_training
+from ..fairness._attributes import Continuous
 from ..manifold._objectives import Variance
 
-# %% ../../nbs/4_internals/5_estimators/11_moment_estimator.ipynb #7e1489fc
+# %% ../../nbs/4_internals/5_estimators/11_moment_estimator.ipynb #675faf69
 class MomentFairPCA(FairProjection):
     """PCA with equal group means and, optionally, closer covariances (Kleindessner et al., 2023).
 
     Parameters
     ----------
-    n_components : int
-        Dimensions to keep.
+    n_components, intersect, continuous, unknown
+        As in `MbFPCA`. For a quantity, the mean is made flat along it.
     covariance_fraction : float in (0, 1]
         The share of directions to choose from: those where the groups' covariances differ least.
         1 equalises the means only.
@@ -49,18 +51,31 @@ class MomentFairPCA(FairProjection):
     """
 
     def __init__(
-        self, n_components: int = 2, *, covariance_fraction: float = 1.0, random_state: Seed = 0
+        self,
+        n_components: float = 2,
+        *,
+        covariance_fraction: float = 1.0,
+        random_state: Seed = 0,
+        intersect: bool = True,
+        continuous: Continuous = None,
+        unknown: str = "error",
     ) -> None:
         self.n_components = n_components
         self.covariance_fraction = covariance_fraction
         self.random_state = random_state
+        self.intersect = intersect
+        self.continuous = continuous
+        self.unknown = unknown
 
-    def _fit(self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None) -> None:
+    def _fit(
+        self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None, weight: ArrayLike | None
+    ) -> None:
         check_number("covariance_fraction", self.covariance_fraction, 0, 1, above=True)
-        training = read_training(self, X, y, groups, generator(self.random_state))
-        d = self.n_components
-        frame = complement(training.mean_gaps, d)
-        if (room := complement(training.mean_gaps, 0).shape[1]) < d:
+        training = read_training(self, X, y, groups, generator(self.random_state), weight)
+        d = width(training, self.n_components)
+        directions = mean_directions(training)
+        frame = complement(directions, d)
+        if (room := complement(directions, 0).shape[1]) < d:
             warn(
                 f"The groups' means agree in only {room} directions, not {d}; these come closest. Try fewer components."
             )

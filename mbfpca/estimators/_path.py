@@ -52,7 +52,7 @@ def follow(problem: Problem, bounds: np.ndarray) -> Iterator[Solution]:
                 power = np.clip(np.log(solution.best.rho.max() / last.rho.max()) / fall, *POWERS)
         yield solution
 
-# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #5144e45d
+# %% ../../nbs/4_internals/5_estimators/10_path.ipynb #eb1c759a
 PATH_POINTS = 10
 BELOW_AUTOMATIC = 5  # the default fit usually ends within this factor under its tau
 ABOVE_PCA = 1.01  # so that the first point is PCA itself
@@ -76,10 +76,11 @@ def fit_path(
     y: ArrayLike | None,
     groups: ArrayLike,
     taus: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
 ) -> list[PathPoint]:
     "The projections that an `MbFPCA` would find for each of `taus`, from loose to tight."
     points = []
-    with posed(model, X, y, groups) as (problem, mmd, _):
+    with posed(model, X, y, groups, weight) as (problem, mmd, _):
         if taus is None:
             least = automatic_tau(problem).max() / BELOW_AUTOMATIC
             most = max(ABOVE_PCA * problem.unconstrained.values.max(), PATH_POINTS * least)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LBFGS_ROWS', 'RUGGED_LBFGS_ROWS', 'Posed', 'posed', 'bounds']
 
-# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #385bce81
+# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #f7d0fefd
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +20,7 @@ from tqdm import tqdm
 from .._checks import check_choice, check_number, generator, is_auto
 from .._threads import serial_blas
 from ._defaults import MIN_VARIANCE, Policy, automatic_tau
+from ._frames import width
 from ._inputs import read_training
 from ._problem import Problem
 from ..fairness._bandwidth import DIVISORS, Bandwidth, numeric_bandwidth
@@ -75,7 +76,7 @@ def _check_size(solver: str, rows: int, columns: int) -> None:
             f"are past its limit of {EXACT_ROWS:,}. Use solver='minibatch' or 'auto'."
         )
 
-# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #f7b6a4d1
+# %% ../../nbs/4_internals/5_estimators/07_posing.ipynb #04991b7e
 LBFGS_ROWS = 10_000  # beyond this, minibatches are quicker than exact gradients ...
 RUGGED_LBFGS_ROWS = 1500  # ... or beyond this, on the rugged ground that the policy's weights make
 
@@ -106,7 +107,11 @@ def _show(bar: tqdm, end: Iterate) -> None:
 
 @contextmanager
 def posed(
-    model: BaseEstimator, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None
+    model: BaseEstimator,
+    X: ArrayLike,
+    y: ArrayLike | None,
+    groups: ArrayLike | None,
+    weight: ArrayLike | None = None,
 ) -> Iterator[Posed]:
     "The problem that an `MbFPCA`'s settings pose for this data, its kernel and its policy."
     _check_settings(model)
@@ -116,9 +121,13 @@ def posed(
     rng = generator(model.random_state)
     with tqdm(desc="MbFPCA reading", unit=" steps", disable=not model.verbose) as bar:
         training = read_training(
-            model, X, y, groups, rng, partial(_check_size, model.solver), bar.update
+            model, X, y, groups, rng, weight, partial(_check_size, model.solver), bar.update
         )
-        summary, comparisons, d = training.summary, training.comparisons, model.n_components
+        summary, comparisons, d = (
+            training.summary,
+            training.comparisons,
+            width(training, model.n_components),
+        )
         with serial_blas():
             mmd = MMD(
                 comparisons,
@@ -126,7 +135,7 @@ def posed(
                 working_bandwidths(bandwidth, comparisons, summary, summary.axes[1][:, :d]),
             )
             if with_critic:
-                held_out = HeldOut(comparisons, summary.sample)
+                held_out = HeldOut(comparisons, summary.sample, summary.weight)
                 mmd = replace(mmd, steering=held_out.learning)
                 policy = replace(policy, critic=Critic(summary, held_out, rng))
             solver = _solver(model, policy, summary.n_rows)

@@ -6,7 +6,7 @@
 __all__ = ['PIECES', 'ROWS_PER_PIECE', 'KMEANS_ROWS', 'KMEANS_STEPS', 'Pieces', 'cut_into_pieces', 'FairQuantizer', 'pieces_for',
            'adopt_levels']
 
-# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #1ae79549
+# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #ae3004d2
 import warnings
 from collections.abc import Hashable
 from typing import ClassVar, NamedTuple, Self
@@ -26,9 +26,11 @@ from .._threads import suitable_threads
 from ._base import Saving, all_or_nothing
 from ._inputs import compare_for
 from ._levels import merge
+from ..fairness._attributes import Continuous
 from ..fairness._groups import Comparisons
 from ..rows._pairing import paired
 from ..rows._targets import as_target
+from ..rows._weights import weighted
 
 # %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #e335406b
 PIECES = 256
@@ -60,7 +62,7 @@ def _cut(points: np.ndarray, n_levels: int, rng: np.random.Generator) -> np.ndar
             .cluster_centers_
         )
 
-# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #0f780561
+# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #bd266a61
 class Pieces(NamedTuple):
     metric: np.ndarray
     centres: np.ndarray
@@ -74,6 +76,7 @@ def cut_into_pieces(
     X: np.ndarray,
     Y: np.ndarray,
     comparisons: Comparisons,
+    weight: np.ndarray,
     label_weight: float,
     n_levels: int,
     rng: np.random.Generator,
@@ -82,26 +85,26 @@ def cut_into_pieces(
     metric = _metric(centred, Y, label_weight)
     centres = _cut(X @ metric, n_levels, rng)
     occupied, piece = np.unique(pairwise_distances_argmin(X @ metric, centres), return_inverse=True)
-    member = sparse.csr_array((np.full(len(X), 1 / len(X)), (piece, np.arange(len(X)))))
+    member = sparse.csr_array((weight / weight.sum(), (piece, np.arange(len(X)))))
     useful = np.hstack(
         [
             np.sqrt(share) * _unit_variance(q) * q
             for share, q in [(1 - label_weight, centred), (label_weight, Y)]
         ]
     )
-    by_cell = sparse.csr_array(
-        (1 / comparisons.counts[comparisons.cell], (piece, comparisons.cell))
+    by_cell = sum(
+        sparse.csr_array(
+            (weight / np.bincount(cell, weight)[cell], (piece, cell)),
+            (len(occupied), len(comparisons.counts)),
+        )
+        for cell in comparisons.cell.T
     )
+    scaled = comparisons.weights.T * np.sqrt(comparisons.factors.sum(axis=0))
     return Pieces(
-        metric,
-        centres[occupied],
-        member.sum(axis=1),
-        member @ X,
-        member @ useful,
-        by_cell @ comparisons.weights.T,
+        metric, centres[occupied], member.sum(axis=1), member @ X, member @ useful, by_cell @ scaled
     )
 
-# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #fcabf76c
+# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #dfa346dd
 class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Replace each row by one of a few points, chosen so that the groups fall on them alike.
 
@@ -114,7 +117,7 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         to keeping the rows themselves.
     fairness_weight : float
         The price of the groups' squared differences of shares, against that objective.
-    fairness, pos_label
+    fairness, pos_label, intersect, continuous, unknown
         As in `MbFPCA`.
     random_state : int, generator or None
         Seeds k-means. `transform` is deterministic.
@@ -135,7 +138,7 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     4
     """
 
-    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "sample_weight": False}
     levels_: np.ndarray
     metric_: np.ndarray
     centres_: np.ndarray
@@ -150,6 +153,9 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         fairness: str = "dp",
         pos_label: Hashable = None,
         random_state: Seed = 0,
+        intersect: bool = True,
+        continuous: Continuous = None,
+        unknown: str = "error",
     ) -> None:
         self.n_levels = n_levels
         self.label_weight = label_weight
@@ -157,6 +163,9 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         self.fairness = fairness
         self.pos_label = pos_label
         self.random_state = random_state
+        self.intersect = intersect
+        self.continuous = continuous
+        self.unknown = unknown
 
     def fit(
         self,
@@ -164,10 +173,11 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         y: ArrayLike | None = None,
         *,
         sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         "Fit to the dense rows of `X`, usually the output of a fair projection."
         with all_or_nothing(self):
-            adopt_levels(self, pieces_for(self, X, y, sensitive_features))
+            adopt_levels(self, pieces_for(self, X, y, sensitive_features, sample_weight))
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -182,19 +192,33 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #316702df
+# %% ../../nbs/4_internals/5_estimators/14_quantizer.ipynb #380357c9
 def pieces_for(
-    model: FairQuantizer, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None
+    model: FairQuantizer,
+    X: ArrayLike,
+    y: ArrayLike | None,
+    groups: ArrayLike | None,
+    sample_weight: ArrayLike | None = None,
 ) -> Pieces:
     check_number("n_levels", model.n_levels, 1, PIECES, whole=True)
     check_number("label_weight", model.label_weight, 0, 1)
     check_number("fairness_weight", model.fairness_weight, 0)
-    X, given = paired(X, sensitive_features=groups, y=y)
-    rows = validate_data(model, X, dtype=np.float64, ensure_min_samples=2)
-    comparisons = compare_for(model, given["sensitive_features"], given["y"], len(rows))
+    X, given = paired(X, sensitive_features=groups, y=y, sample_weight=sample_weight)
+    X, given, weight = weighted(
+        validate_data(model, X, dtype=np.float64, ensure_min_samples=2), given
+    )
+    rows = np.asarray(X)
+    comparisons = compare_for(model, given["sensitive_features"], given["y"], len(rows), weight)
     Y = as_target(given["y"], len(rows)).matrix().toarray() if model.label_weight else rows[:, :0]
+    weight = np.ones(len(rows)) if weight is None else weight
     return cut_into_pieces(
-        rows, Y, comparisons, model.label_weight, model.n_levels, generator(model.random_state)
+        rows,
+        Y,
+        comparisons,
+        weight,
+        model.label_weight,
+        model.n_levels,
+        generator(model.random_state),
     )
 
 

@@ -6,10 +6,11 @@
 __all__ = ['RESTARTS', 'RESTART_BOOST', 'NUDGE', 'START_TOLERANCE', 'FIRST_PENALTY', 'TYPICAL_TAU', 'DEAR', 'first_weights',
            'meet']
 
-# %% ../../nbs/4_internals/5_estimators/04_starts.ipynb #87722dd8
+# %% ../../nbs/4_internals/5_estimators/04_starts.ipynb #9d3132e9
 import numpy as np
 
 from ._equal_means import complement
+from ._frames import mean_directions
 from ._problem import SAFETY, Problem, solve
 from ..manifold._penalty import Solution, best_iterate, minimise
 from ..manifold._repms import repms
@@ -63,7 +64,7 @@ def _as_in_the_paper(problem: Problem, tau: np.ndarray) -> Solution:
         callback=problem.report,
     )
 
-# %% ../../nbs/4_internals/5_estimators/04_starts.ipynb #fb60a168
+# %% ../../nbs/4_internals/5_estimators/04_starts.ipynb #dbac5cdb
 FIRST_PENALTY = 0.02  # of the unconstrained cost, at the bound: a gentle first weight ...
 TYPICAL_TAU = 1e-3  # ... and no higher for a tighter bound, which is better approached in steps
 DEAR = 0.75  # keeping less of the start's objective suggests a poor local optimum
@@ -80,7 +81,9 @@ def meet(problem: Problem, tau: np.ndarray) -> Solution:
         return Solution(free, [], True)
     if problem.solver == "repms":
         return _as_in_the_paper(problem, tau)
-    start = problem.objective.best(complement(problem.training.mean_gaps, problem.d), problem.d)
+    start = problem.objective.best(
+        complement(mean_directions(problem.training), problem.d), problem.d
+    )
     rho = first_weights(problem, tau)
     first = solve(problem, Target(tau), start, rho)
     good = first.best.excess(tau) <= 1 and first.best.cost < DEAR * problem.objective(start)[0]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fairness_gaps']
 
-# %% ../../nbs/1_method/02_fairness.ipynb #a3c47da7
+# %% ../../nbs/1_method/02_fairness.ipynb #405bcf62
 from collections.abc import Hashable
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._checks import warn
-from ._groups import encode_groups, encode_labels, positive_code
+from ._attributes import encode_groups, encode_labels, positive_code
 
 # %% ../../nbs/1_method/02_fairness.ipynb #255b5a28
 def fairness_gaps(

@@ -33,7 +33,7 @@ def decision(probes: pd.DataFrame, untested: list[str], max_auc: float) -> str:
     unsure = probes.auc.max() > max_auc or probes.high.max() >= max_auc + SLACK or untested
     return "inconclusive" if unsure else "pass"
 
-# %% ../../nbs/4_internals/6_reports/08_findings.ipynb #e6c9d595
+# %% ../../nbs/4_internals/6_reports/08_findings.ipynb #de8d1e11
 def _evidence(probes: pd.DataFrame, p_value: float) -> str:
     room = probes.high.max()
     if len(leaks := shown(probes)):
@@ -45,10 +45,13 @@ def _evidence(probes: pd.DataFrame, p_value: float) -> str:
             if best.auc < STRONG_AUC
             else "strongly"
         )
+        what, score = (
+            ("the quantity", "concordance") if best.get("quantity") else ("the group", "AUC")
+        )
         informed = ", which also learnt from the training rows," if best.with_train else ""
         return (
-            f"The representation leaks {size}: the {best.probe} probe{informed} recognises the group '{best.group}' "
-            f"on held-out rows with AUC {best.auc:.2f} (95% interval {best.low:.2f} to {best.high:.2f}), "
+            f"The representation leaks {size}: the {best.probe} probe{informed} recognises {what} '{best.group}' "
+            f"on held-out rows with {score} {best.auc:.2f} (95% interval {best.low:.2f} to {best.high:.2f}), "
             "where 0.50 is chance. A stronger classifier may do better."
         )
     if p_value <= ALLOWANCE:
@@ -100,7 +103,7 @@ def _kernel_rows(kernels: pd.DataFrame) -> list[tuple]:
         for row in worst.itertuples()
     ]
 
-# %% ../../nbs/4_internals/6_reports/08_findings.ipynb #ab558c3e
+# %% ../../nbs/4_internals/6_reports/08_findings.ipynb #dfaec1c5
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings:
     "What an audit found. It renders itself in a notebook, and `print` gives it as text."
@@ -115,6 +118,7 @@ class Findings:
     certified_gap: float  # at 95%, no model's parity gap is larger
     curve: pd.DataFrame  # the best probe's AUC against its training rows
     histograms: pd.DataFrame  # of the most revealing columns, by group
+    intersection_leakage: float = np.nan  # of attributes that were each protected on their own
 
     @property
     def leakage(self) -> float:

@@ -4,34 +4,39 @@
 
 # %% auto #0
 __all__ = ['KERNEL_ROWS', 'RIDGE', 'BOOSTED_GROUPS', 'BOOSTED_TREES', 'MOST_BOOSTS', 'LEAF_ROWS', 'NEURAL_ROWS_SEEN', 'EPOCHS',
-           'FOREST_TREES', 'FOREST_LEAF', 'KernelProbe', 'boosted_trees', 'standard_probes', 'Probe', 'all_probes',
-           'trained', 'scores_of']
+           'FOREST_TREES', 'FOREST_LEAF', 'KernelProbe', 'boosted_trees', 'standard_regressors', 'standard_probes',
+           'Probe', 'all_probes', 'trained', 'scores_of']
 
-# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #973e2c60
+# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #67b0d008
 import warnings
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.validation import has_fit_parameter
 
 from .._threads import suitable_threads
 from ..rows._sampling import members, stratified
 
-# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #1d9c6f0d
+# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #2b7867e7
 KERNEL_ROWS = 3000  # its cost is cubic in the rows
 RIDGE = 0.5  # about as much smoothing as a support vector machine has by default
 
 
 class KernelProbe(BaseEstimator):
-    "Kernel ridge regression of the groups' indicators, on a stratified sample."
+    "Kernel ridge regression of the groups' indicators or of a quantity, on a stratified sample."
 
     def __init__(self, random_state: int = 0) -> None:
         self.random_state = random_state
@@ -39,10 +44,14 @@ class KernelProbe(BaseEstimator):
     def fit(
         self, Z: np.ndarray, group: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> Self:
+        rng = np.random.default_rng(self.random_state)
+        quantity = group.dtype.kind == "f"
         rows = np.concatenate(
-            stratified(members(group), KERNEL_ROWS, np.random.default_rng(self.random_state))
+            stratified(members(np.zeros(len(Z), int) if quantity else group), KERNEL_ROWS, rng)
         )
-        targets = np.eye(group.max() + 1, dtype=np.float32)[group[rows]]
+        targets = (group[rows] if quantity else np.eye(group.max() + 1)[group[rows]]).astype(
+            np.float32
+        )
         weight = None if sample_weight is None else sample_weight[rows].astype(np.float32)
         self.rows_ = Z[rows].astype(np.float32)
         self.ridge_ = KernelRidge(alpha=RIDGE, kernel="precomputed").fit(
@@ -58,7 +67,7 @@ class KernelProbe(BaseEstimator):
             rbf_kernel(Z, self.rows_) + 1
         )  # the intercept, without which it cannot read a difference of radius
 
-# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #1ad71680
+# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #ee233242
 BOOSTED_GROUPS = 20
 BOOSTED_TREES = 200  # in all
 MOST_BOOSTS = 50  # at twice the usual rate, these find as much as the usual 100
@@ -66,6 +75,15 @@ LEAF_ROWS = 20  # scikit-learn's default, where the rows allow it
 NEURAL_ROWS_SEEN = 150_000  # over all epochs
 EPOCHS = (10, 70)
 FOREST_TREES = (30, 80)  # about one for each 20 rows, within these limits
+_SHARED = {
+    "random_state",
+    "max_iter",
+    "hidden_layer_sizes",
+    "learning_rate_init",
+    "n_estimators",
+    "min_samples_leaf",
+    "early_stopping",
+}
 FOREST_LEAF = 3  # small leaves see small clusters; with many groups they are raised to save memory
 
 
@@ -80,6 +98,28 @@ def boosted_trees(rows: int, classes: int, seed: int) -> BaseEstimator:
         early_stopping=False,
         random_state=seed,
     )
+
+
+def standard_regressors(rows: int, seed: int) -> dict[str, BaseEstimator]:
+    "The same five families, for a quantity."
+    classifiers = standard_probes(rows, 2, seed)
+    kinds = {
+        "linear": Ridge,
+        "neural": MLPRegressor,
+        "tree": HistGradientBoostingRegressor,
+        "forest": ExtraTreesRegressor,
+        "kernel": KernelProbe,
+    }
+    regressors = {name: kind() for name, kind in kinds.items()}
+    for name, model in regressors.items():
+        model.set_params(
+            **{
+                key: value
+                for key, value in classifiers[name].get_params().items()
+                if key in _SHARED & set(model.get_params())
+            }
+        )
+    return regressors
 
 
 def standard_probes(rows: int, groups: int, seed: int) -> dict[str, BaseEstimator]:
@@ -98,26 +138,28 @@ def standard_probes(rows: int, groups: int, seed: int) -> dict[str, BaseEstimato
         "kernel": KernelProbe(seed),
     }
 
-# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #b90a2a51
+# %% ../../nbs/4_internals/6_reports/03_probes.ipynb #d1acb9e5
 class Probe(NamedTuple):
     model: BaseEstimator
     view: str  # "raw", "standardised" or "whitened" columns
 
 
 def all_probes(
-    own: Mapping[str, BaseEstimator] | None, rows: int, groups: int, seed: int
+    own: Mapping[str, BaseEstimator] | None, rows: int, groups: int | None, seed: int
 ) -> dict[str, Probe]:
-    "The standard probes and the user's `own`, by name."
+    "The standard probes and the user's `own`, by name: classifiers, or regressors if there are no `groups`."
+    models = standard_probes(rows, groups, seed) if groups else standard_regressors(rows, seed)
     probes = {
         name: Probe(model, "whitened" if name == "linear" else "standardised")
-        for name, model in standard_probes(rows, groups, seed).items()
+        for name, model in models.items()
     }
     if own is not None and not (
         isinstance(own, Mapping) and all(hasattr(model, "fit") for model in own.values())
     ):
         raise ValueError("probes must be a dict of scikit-learn classifiers by name.")
     for name, model in (own or {}).items():
-        probes[f"your {name}" if name in probes else name] = Probe(model, "raw")
+        if is_regressor(model) == (not groups):
+            probes[f"your {name}" if name in probes else name] = Probe(model, "raw")
     return probes
 
 
@@ -128,20 +170,26 @@ def trained(
     weighted = np.ptp(weight) > 0 and has_fit_parameter(model, "sample_weight")
     with warnings.catch_warnings(), suitable_threads(Z.size):
         warnings.simplefilter("ignore", ConvergenceWarning)  # each probe has a fixed budget
-        return clone(model).fit(
-            Z, target, **({"sample_weight": weight / weight.mean()} if weighted else {})
-        )
+        warnings.filterwarnings(
+            "error", "Training interrupted by user"
+        )  # how the neural probe swallows Ctrl-C
+        try:
+            return clone(model).fit(
+                Z, target, **({"sample_weight": weight / weight.mean()} if weighted else {})
+            )
+        except UserWarning as warning:
+            raise warning.__context__ or warning from None
 
 
-def scores_of(model: BaseEstimator, Z: np.ndarray, groups: int) -> np.ndarray:
-    "One column of scores for each group."
+def scores_of(model: BaseEstimator, Z: np.ndarray, groups: int | None) -> np.ndarray:
+    "One column of scores for each group, or the one prediction of a quantity."
     method = next(
         name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name)
     )
     with suitable_threads(Z.size):
         scores = np.asarray(getattr(model, method)(Z), float)
-    if scores.ndim == 2:
-        return scores
+    if scores.ndim == 2 or groups is None:
+        return scores.reshape(len(Z), -1)
     return (
         np.column_stack([-scores, scores])
         if groups == 2

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from ..rows._sampling import draw, members, share_out
 from ..rows._sources import Matrix, dense
 
-# %% ../../nbs/4_internals/6_reports/04_subjects.ipynb #bbe89d9f
+# %% ../../nbs/4_internals/6_reports/04_subjects.ipynb #d66085f0
 FOLDS = 3
 SCORED_ROWS = 3000  # give an AUC to about ±0.02, so further folds are not worth their time
 MOST_VALUES = 10**8  # in the sample; the probes hold several copies of it
@@ -34,6 +34,7 @@ class Subjects:
     represents: np.ndarray  # that weight, times the rows of its group for each one sampled
     counted: np.ndarray
     fold: np.ndarray
+    rank: np.ndarray  # in the attribute, if that is a quantity
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
@@ -66,7 +67,7 @@ def _deal(
     fold_of[person[chosen]] = np.arange(len(chosen)) % FOLDS
     return np.isin(np.arange(len(person)), chosen), fold_of[person]
 
-# %% ../../nbs/4_internals/6_reports/04_subjects.ipynb #c96a8b70
+# %% ../../nbs/4_internals/6_reports/04_subjects.ipynb #26ac1381
 def sample_subjects(
     Z: Matrix,
     group: np.ndarray,
@@ -74,6 +75,7 @@ def sample_subjects(
     person: np.ndarray,
     max_rows: int,
     rng: np.random.Generator,
+    ranks: np.ndarray | None = None,
 ) -> Subjects:
     "At most `max_rows` rows, by group. A row whose group is -1 is left out."
     cells = members(group + 1)[1:]
@@ -85,13 +87,17 @@ def sample_subjects(
         )
     rows = np.sort(np.concatenate(draw(cells, sizes, rng)))
     represents = weight[rows] * counts[group[rows]] / sizes[group[rows]]
+    counted, fold = _deal(person[rows], group[rows], rng)
+    rank = np.zeros(len(rows)) if ranks is None else ranks[rows]
     return Subjects(
         dense(Z[rows]).astype(float),
         rows,
         group[rows],
         weight[rows],
         represents,
-        *_deal(person[rows], group[rows], rng),
+        counted,
+        fold,
+        rank,
     )
 
 # %% ../../nbs/4_internals/6_reports/04_subjects.ipynb #a04abe5c

@@ -37,15 +37,19 @@ def cell_sums(cells: int, columns: Names, chunk: Matrix, notes: Notes) -> Swept:
         check_finite(chunk, columns)
     return (sums,), []
 
-# %% ../../nbs/4_internals/2_rows/04_moments.ipynb #d2a9e8bb
-def _sum_of_squares(matrix: Matrix, rest: np.ndarray) -> float:
+# %% ../../nbs/4_internals/2_rows/04_moments.ipynb #ffa594d0
+def _sum_of_squares(matrix: Matrix, rest: np.ndarray, weight: np.ndarray) -> float:
     "Of `matrix - rest`. Summed over all chunks, the rows of a dense `matrix` have the mean `rest`."
     if isinstance(matrix, np.ndarray):
-        return np.einsum("ij,ij->", matrix, matrix, dtype=np.float64) - len(matrix) * rest @ rest
+        return (
+            np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64) @ weight
+            - weight.sum() * rest @ rest
+        )
     matrix = matrix.copy()
     matrix.sum_duplicates()
-    empty = matrix.shape[0] - np.bincount(matrix.indices, minlength=len(rest))
-    return ((matrix.data - rest[matrix.indices]) ** 2).sum() + empty @ rest**2
+    each = np.repeat(weight, np.diff(matrix.indptr))
+    empty = weight.sum() - np.bincount(matrix.indices, each, len(rest))
+    return (matrix.data - rest[matrix.indices]) ** 2 @ each + empty @ rest**2
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -58,9 +62,16 @@ def scatter(
     else:
         centred = centre(chunk, mean)
         Y = times(centred, basis).astype(np.float64, copy=False)
+    kept = Y[notes["sampled"]].astype(dtype, copy=False)
+    if (weight := notes.get("weight")) is not None:
+        Y *= np.sqrt(weight)[:, None]
     matrix = Y.T @ Y
-    total = np.trace(matrix) if basis is None else _sum_of_squares(*centred)
-    return (matrix, np.asarray(total)), [Y[notes["sampled"]].astype(dtype, copy=False)]
+    total = (
+        np.trace(matrix)
+        if basis is None
+        else _sum_of_squares(*centred, np.ones(len(Y)) if weight is None else weight)
+    )
+    return (matrix, np.asarray(total)), [kept]
 
 # %% ../../nbs/4_internals/2_rows/04_moments.ipynb #53c57b1e
 LARGEST, SMALLEST = 1e300, 1e-290  # just inside the range of a double
@@ -73,7 +84,7 @@ def check_scale(scatter: float, rounding: float = 0.0) -> None:
     if scatter <= max(rounding, SMALLEST):
         raise ValueError("X has no variance: its rows are all the same, or too small to square.")
 
-# %% ../../nbs/4_internals/2_rows/04_moments.ipynb #196d4564
+# %% ../../nbs/4_internals/2_rows/04_moments.ipynb #fb50f9f1
 POWER_ITERATIONS = 3  # the check below finds the leading variances to four digits
 
 
@@ -81,7 +92,7 @@ def _covariance_times(mean: np.ndarray, basis: np.ndarray, chunk: Matrix, notes:
     matrix, rest = centred = centre(chunk, mean)
     Y = times(centred, basis)
     peak = np.float64(np.abs(Y).max() or 1)  # keeps a single-precision product in range
-    Y /= peak
+    Y *= (notes.get("weight", np.ones(1)) / peak)[:, None]
     product = (matrix.T @ Y).astype(np.float64, copy=False)
     product -= np.outer(rest, Y.sum(axis=0))
     product *= peak

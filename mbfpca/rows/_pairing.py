@@ -15,11 +15,15 @@ from numpy.typing import ArrayLike
 from .._checks import warn
 from ._dask import Lazy, is_dask
 
-# %% ../../nbs/4_internals/2_rows/06_pairing.ipynb #30c27f90
+# %% ../../nbs/4_internals/2_rows/06_pairing.ipynb #41f7026d
 def as_pandas(table: ArrayLike) -> ArrayLike:
     "A polars or Arrow table or column as a pandas one. Anything else is returned as it is."
     if isinstance(table, pd.DataFrame | pd.Series) or is_dask(table):
         return table
+    if (
+        hasattr(table, "to_pandas") and hasattr(table, "null_count") and hasattr(table, "type")
+    ):  # an Arrow array
+        return table.to_pandas()
     wrapped = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.Series):
         values = wrapped.to_numpy() if wrapped.dtype.is_numeric() else wrapped.to_list()

@@ -10,15 +10,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-# %% ../../nbs/4_internals/2_rows/03_sampling.ipynb #d79948e0
+# %% ../../nbs/4_internals/2_rows/03_sampling.ipynb #0781fe78
 Cells: TypeAlias = list[np.ndarray]  # the positions of each cell's rows
 
 
 def members(codes: np.ndarray, count: int = 0) -> Cells:
-    "The rows that have each code from 0, for at least `count` codes."
-    return np.split(
-        np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()[:-1]
-    )
+    "The rows that have each code from 0, for at least `count` codes. A row may have several, side by side."
+    flat = codes.ravel()
+    rows = np.argsort(flat, kind="stable") // (flat.size // max(len(codes), 1) or 1)
+    return np.split(rows, np.bincount(flat, minlength=count).cumsum()[:-1])
 
 
 def sizes_of(cells: Cells) -> np.ndarray:

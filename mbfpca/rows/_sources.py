@@ -7,7 +7,7 @@ __all__ = ['Matrix', 'Names', 'CHUNK_VALUES', 'CHUNK_ROWS', 'MOST_CHUNK_VALUES',
            'chunks', 'check_finite', 'centre', 'times', 'project', 'notes_of', 'combine', 'sweep_memory', 'as_matrix',
            'dense', 'total_variance']
 
-# %% ../../nbs/4_internals/2_rows/01_sources.ipynb #72b28829
+# %% ../../nbs/4_internals/2_rows/01_sources.ipynb #0b4a6838
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import TypeAlias
@@ -15,8 +15,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 # %% ../../nbs/4_internals/2_rows/01_sources.ipynb #43f0f2ae
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
@@ -93,7 +93,7 @@ def sweep_memory(X: Matrix, visit: Visit, notes: Notes) -> Swept:
     "One pass over an in-memory matrix."
     return reduce(combine, (visit(X[rows], notes_of(notes, rows)) for rows in chunks(X)))
 
-# %% ../../nbs/4_internals/2_rows/01_sources.ipynb #05cc6789
+# %% ../../nbs/4_internals/2_rows/01_sources.ipynb #2199b297
 def as_matrix(Z: ArrayLike) -> Matrix:
     "A finite float matrix, dense or CSR. One dimension becomes one column."
     columns = getattr(Z, "columns", None)
@@ -114,9 +114,6 @@ def dense(X: Matrix) -> np.ndarray:
     return X if isinstance(X, np.ndarray) else X.toarray()
 
 
-def total_variance(X: ArrayLike) -> float:
+def total_variance(X: ArrayLike, weight: np.ndarray | None = None) -> float:
     "The sum of the columns' variances."
-    matrix = as_matrix(X)
-    if isinstance(matrix, np.ndarray):
-        return float(matrix.var(axis=0, dtype=np.float64).sum())
-    return float(mean_variance_axis(matrix, 0)[1].sum())
+    return float(StandardScaler(with_mean=False).fit(as_matrix(X), sample_weight=weight).var_.sum())

@@ -20,7 +20,7 @@ from ._sampling import Cells, members, stratified
 from ._sources import Matrix, Names, Swept, Visit
 from ._targets import Target
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #ce9d7942
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #e72b7d08
 @dataclass(frozen=True)
 class Summary:
     "Moments of all the rows and a sample of them, in k working coordinates."
@@ -33,6 +33,7 @@ class Summary:
     cell_means: np.ndarray
     label_covariance: np.ndarray  # k x the columns of a label, if there is one
     rows: np.ndarray  # every sampled row
+    weight: np.ndarray | None  # of each of those; None if all count alike
     sample: Cells  # the rows to fit on, as positions in `rows`
     check_sample: Cells  # an independent sample to measure on; `sample` if that is every row
 
@@ -41,6 +42,9 @@ class Summary:
         "PCA: the variances and the axes, largest first."
         variances, axes = np.linalg.eigh(self.covariance)
         return variances[::-1], np.ascontiguousarray(axes[:, ::-1])
+
+    def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weight is None else self.weight[rows]
 
     def variance(self, V: np.ndarray) -> float:
         "The share of the total variance that `V` keeps."
@@ -61,37 +65,47 @@ def _subspace_size(X: Matrix, d: int) -> int | None:
     narrow = p <= NARROW_COLUMNS and not (sparse.issparse(X) and n * p > NARROW_SPARSE_VALUES)
     return None if narrow or size >= p else size
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #ef7e2bb6
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #e6d8745b
 EXACT_ROWS = 50_000  # up to here every pair of rows can be visited in seconds
 SAMPLE_COLUMNS = 300  # past this, two samples of twice EXACT_ROWS would take over 500 MB
 
 
-def _samples(
-    cells: Cells, n: int, k: int, rng: np.random.Generator
-) -> tuple[np.ndarray, Cells, Cells]:
+def _samples(cell: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, Cells, Cells]:
     "A mask of the sampled rows, and two samples as positions among those."
+    n = len(cell)
     budget = 2 * EXACT_ROWS if k <= SAMPLE_COLUMNS else EXACT_ROWS
-    first = stratified(cells, budget, rng)
-    second = first if n <= budget else stratified(cells, budget, rng)
+    partitions = [members(column - column.min()) for column in cell.T]
+    first = [rows for cells in partitions for rows in stratified(cells, budget, rng)]
+    second = (
+        first
+        if n <= budget
+        else [rows for cells in partitions for rows in stratified(cells, budget, rng)]
+    )
     sampled = np.zeros(n, bool)
     sampled[np.concatenate(first + second)] = True
     position = sampled.cumsum() - 1
     return sampled, [position[rows] for rows in first], [position[rows] for rows in second]
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #10424d05
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #7eb0c384
 ROUNDING = 1e-14  # a spread under this share of the mean is an error of the last digits
 
 
 def _means(
-    run: Callable[..., Swept], cell: np.ndarray, target: Target | None, columns: Names
+    run: Callable[..., Swept],
+    cell: np.ndarray,
+    target: Target | None,
+    weight: np.ndarray,
+    columns: Names,
 ) -> tuple[np.ndarray, np.ndarray]:
     "The mean; and about it, the cells' means followed by the covariances with the label's columns."
     count = cell.max() + 1
     codes = np.column_stack([cell, *([count + target.column] if target else [])])
-    coefficient = np.column_stack([np.ones(len(cell)), *([target.value] if target else [])])
+    coefficient = weight[:, None] * np.column_stack(
+        [np.ones(cell.shape), *([target.value] if target else [])]
+    )
     totals = np.bincount(codes.ravel(), coefficient.ravel())
     (sums,), _ = run(partial(cell_sums, len(totals), columns), cell=codes, coefficient=coefficient)
-    mean = sums[:count].sum(axis=0) / len(cell)
+    mean = sums[: cell[:, 0].max() + 1].sum(axis=0) / len(cell)
     divisors = np.where(np.arange(len(totals)) < count, totals, len(cell))
     return mean, (sums - np.outer(totals, mean)) / divisors[:, None]
 
@@ -104,21 +118,22 @@ def summarise(
     columns: Names = None,
     tick: Callable[[], object] = lambda: None,
     target: Target | None = None,
+    weight: np.ndarray | None = None,
 ) -> Summary:
-    "Summarise dense, CSR or Dask rows, each in a `cell`, for a projection to d dimensions."
+    "Summarise rows for a projection to d dimensions. Each column of `cell` divides them; weights have mean 1."
     n = X.shape[0]
-    cells = members(cell)
+    cell = cell.reshape(n, -1).astype(np.int32, copy=False)
 
     def run(visit: Visit, **notes: np.ndarray) -> Swept:
         tick()
-        return sweep(X, visit, notes)
+        return sweep(X, visit, notes if weight is None else notes | {"weight": weight})
 
-    mean, means = _means(run, cell.astype(np.int32), target, columns)
+    mean, means = _means(run, cell, target, np.ones(n) if weight is None else weight, columns)
     size = _subspace_size(X, d)
     basis = None if size is None else leading_subspace(run, mean, means[1:], size, rng)
     means = means if basis is None else means @ basis
 
-    sampled, sample, check_sample = _samples(cells, n, means.shape[1], rng)
+    sampled, sample, check_sample = _samples(cell, means.shape[1], rng)
     dtype = np.dtype(float) if n <= EXACT_ROWS else X.dtype
     (matrix, total), kept = run(partial(scatter, mean, basis, dtype), sampled=sampled)
     with np.errstate(over="ignore"):
@@ -126,9 +141,19 @@ def summarise(
     unit = float(np.sqrt(total / n))
     rows = _stacked(kept)
     rows /= unit
-    cell_means, with_label = np.split(means / unit, [len(cells)])
+    cell_means, with_label = np.split(means / unit, [len(sample)])
     return Summary(
-        n, mean, unit, basis, matrix / total, cell_means, with_label.T, rows, sample, check_sample
+        n,
+        mean,
+        unit,
+        basis,
+        matrix / total,
+        cell_means,
+        with_label.T,
+        rows,
+        None if weight is None else weight[sampled],
+        sample,
+        check_sample,
     )
 
 

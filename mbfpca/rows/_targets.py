@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-# %% ../../nbs/4_internals/2_rows/07_targets.ipynb #f5fb3c7e
+# %% ../../nbs/4_internals/2_rows/07_targets.ipynb #87bf1372
 MOST_NUMBERED_CLASSES = 20  # whole numbers with more values than this are a quantity
 MOST_CLASSES = 200
 
@@ -39,7 +39,7 @@ def as_target(y: ArrayLike | None, n_rows: int) -> Target:
     frame = pd.DataFrame(y if hasattr(y, "dtypes") else np.asarray(y))
     if frame.shape != (n_rows, 1):
         raise ValueError(f"y must be one column of {n_rows} labels, not of shape {frame.shape}.")
-    label = frame.iloc[:, 0].infer_objects()
+    label = pd.Series(frame.iloc[:, 0].to_numpy()).infer_objects()
     codes, values = pd.factorize(label.replace([np.inf, -np.inf], np.nan))
     if (codes < 0).any():
         raise ValueError(

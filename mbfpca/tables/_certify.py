@@ -5,53 +5,68 @@
 # %% auto #0
 __all__ = ['LEVELS', 'certify', 'quantise_within']
 
-# %% ../../nbs/4_internals/7_tables/03_certify.ipynb #426b9d6d
+# %% ../../nbs/4_internals/7_tables/03_certify.ipynb #928917b2
 from copy import copy
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._checks import warn
 from ..estimators._quantizer import FairQuantizer, adopt_levels, pieces_for
+from ..fairness._attributes import Protection, read_attributes
 from ..fairness._certificate import RISK, certified_gap
-from ..fairness._groups import Comparisons
+from ..fairness._groups import label_strata
+from ..reports._compare import Part
 
-# %% ../../nbs/4_internals/7_tables/03_certify.ipynb #93840d9e
+# %% ../../nbs/4_internals/7_tables/03_certify.ipynb #e5c79c7f
 LEVELS = (32, 16, 8, 4, 2)  # each further candidate widens every bound
 
 
-def certify(Z: np.ndarray, comparisons: Comparisons, risk: float = RISK) -> float:
-    "A bound on every model's gap, between any two groups within any stratum."
+def certify(model: BaseEstimator, aside: Part, risk: float = RISK) -> float:
+    "A bound on every model's gap, between any two groups of any attribute within any label."
+    Z = np.asarray(aside.X)
+    weight = np.ones(len(Z)) if aside.weight is None else aside.weight
+    labelled = label_strata(model.fairness, aside.y, len(Z), model.pos_label).values()
     strata = [
-        (cells.start <= comparisons.cell) & (comparisons.cell < cells.stop)
-        for _, cells in comparisons.strata
+        (attribute, rows & (attribute.codes >= 0))
+        for attribute in read_attributes(aside.groups, len(Z), Protection.of(model), aside.weight)
+        for rows in labelled
     ]
+    if any(
+        len(np.unique(attribute.codes[rows])) < len(attribute.groups) for attribute, rows in strata
+    ):
+        return 1.0  # nothing is known of a group with no row
     return max(
-        certified_gap(Z[rows], comparisons.cell[rows], risk=risk / len(strata)) for rows in strata
+        certified_gap(Z[rows], attribute.codes[rows], weight[rows], risk / len(strata))
+        for attribute, rows in strata
     )
 
 
 def quantise_within(
-    max_gap: float,
-    template: FairQuantizer,
-    training: tuple,
-    Z_aside: np.ndarray,
-    aside: Comparisons,
+    max_gap: float, template: FairQuantizer, training: Part, aside: Part
 ) -> tuple[FairQuantizer, float]:
     "The finest quantiser that is certified on the rows set aside, or else the nearest; and its bound."
     pieces = pieces_for(template.set_params(n_levels=LEVELS[0]), *training)
     tried = []
     for count in LEVELS:
         quantizer = adopt_levels(copy(template).set_params(n_levels=count), pieces)
-        tried.append((quantizer, certify(quantizer.transform(Z_aside), aside, RISK / len(LEVELS))))
+        tried.append(
+            (
+                quantizer,
+                certify(
+                    quantizer, aside._replace(X=quantizer.transform(aside.X)), RISK / len(LEVELS)
+                ),
+            )
+        )
         if tried[-1][1] <= max_gap:
             return tried[-1]
     quantizer, bound = min(tried, key=lambda pair: pair[1])
-    rows = len(training[0]) + len(Z_aside)
+    rows = len(training.groups) + len(aside.groups)
     needed = float(
         f"{rows * (bound / max_gap) ** 2:.2g}"
     )  # the bound falls as the root of the rows
     warn(
-        f"max_gap={max_gap} could not be certified with {rows:,} rows: the bound reached is {bound:.3f}. "
+        f"`max_gap`={max_gap} could not be certified with {rows:,} rows: the bound reached is {bound:.3f}. "
         f"About {needed:,.0f} rows like these would be needed."
     )
     return quantizer, bound

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Fitting', 'fit_encoder', 'FairEncoder']
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #59be9e22
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #9429ff93
+import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -20,18 +21,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Seed, check_number, generator, require_columns, warn
 from ..estimators._base import Saving, all_or_nothing
-from ..estimators._inputs import compare_for
 from ..estimators._mbfpca import MbFPCA
 from ..estimators._quantizer import FairQuantizer
+from ..estimators._self_check import LeakWarning
+from ..fairness._attributes import Continuous, Protection, read_attributes
 from ..reports._audit import Audit
-from ..reports._compare import Trial, split_rows
+from ..reports._compare import Part, Trial, split_rows
 from ..reports._examine import Procedure
 from ..rows._sources import project
 from ._certify import certify, quantise_within
 from ._encoder import TableEncoder, as_table
 from ._review import is_recoding, review
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #69395539
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #1cd2ec8d
 def _names(columns: Hashable | Sequence[Hashable]) -> list[str]:
     return [
         str(name)
@@ -41,27 +43,29 @@ def _names(columns: Hashable | Sequence[Hashable]) -> list[str]:
     ]
 
 
-def _left_out(table: pd.DataFrame, protected: list[str], drop: list[str]) -> dict[str, str]:
+def _left_out(
+    table: pd.DataFrame, protected: list[str], drop: list[str], protection: Protection
+) -> dict[str, str]:
     "The columns that are no features, and why."
-    require_columns([*protected, *drop], table.columns)
-    if repeated := sorted(set(table.columns[table.columns.duplicated()]) - set(drop)):
-        raise ValueError(f"X has more than one column named {repeated[0]!r}.")
     reasons = dict.fromkeys(drop, "dropped on request") | dict.fromkeys(protected, "protected")
-    for own in protected:
-        group = pd.factorize(table[own])[0]
+    with warnings.catch_warnings(action="ignore"):  # the split has already given them
+        attributes = read_attributes(
+            table[protected], len(table), replace(protection, intersect=False)
+        )
+    for attribute in attributes:
         for name in table.columns.difference(list(reasons), sort=False):
-            if is_recoding(table[name], group):
-                reasons[name] = f"a recoding of the protected column {own}"
+            if is_recoding(table[name], attribute.codes):
+                reasons[name] = f"a recoding of the protected column {attribute.name}"
                 warn(
-                    f"Column {name!r} is the protected column {own!r} recoded, so it was left out."
+                    f"Column {name!r} is the protected column {attribute.name!r} recoded, so it was left out."
                 )
     if set(table) <= set(reasons):
         raise ValueError("X has no columns left besides the protected and dropped ones.")
     return reasons
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #d2fe63bb
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #ea5c7352
 class Fitting(NamedTuple):
-    "What a fit saw, for a caller that reports on it."
+    "What a fit saw, for a caller that reports on it. Rows of weight zero are not in it."
 
     trial: Trial  # with the encoded table as its X
     Z: np.ndarray  # the representation of every row
@@ -75,9 +79,16 @@ def _settings(
     return step(**shared | {"label_weight": label_weight})
 
 
-def _project(model: BaseEstimator, trial: Trial, label_weight: float) -> MbFPCA:
-    X, y, groups = trial.part(~trial.test)
-    projection = _settings(model, MbFPCA, label_weight).fit(X, y, sensitive_features=groups)
+def _project(model: BaseEstimator, train: Part, label_weight: float) -> MbFPCA:
+    projection = _settings(model, MbFPCA, label_weight)
+    with warnings.catch_warnings():
+        if (
+            model.max_gap
+        ):  # the quantiser is yet to come, and the certificate will speak for the result
+            warnings.simplefilter("ignore", LeakWarning)
+        projection.fit(
+            train.X, train.y, sensitive_features=train.groups, sample_weight=train.weight
+        )
     names = model.encoder_.get_feature_names_out()
     projection.feature_names_in_ = names
     projection.dropped_features_ = names[projection.dropped_features_].tolist()
@@ -87,46 +98,62 @@ def _project(model: BaseEstimator, trial: Trial, label_weight: float) -> MbFPCA:
 def _projected(projection: MbFPCA, encoded: sparse.csr_array) -> np.ndarray:
     return project(encoded, projection.mean_, projection.components_.T)
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #74c525c1
-def fit_encoder(model: BaseEstimator, X: ArrayLike, y: ArrayLike | None) -> Fitting:
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #af0b2314
+def _split(
+    model: BaseEstimator,
+    table: pd.DataFrame,
+    y: ArrayLike | None,
+    weight: ArrayLike | None,
+    rng: np.random.Generator,
+) -> tuple[Trial, dict[str, str]]:
+    "The rows of the feature columns, split; and the columns that were left out."
+    protected, drop = _names(model.protected), _names(model.drop)
+    require_columns([*protected, *drop], table.columns)
+    if repeated := sorted(set(table.columns[table.columns.duplicated()]) - set(drop)):
+        raise ValueError(f"X has more than one column named {repeated[0]!r}.")
+    trial = split_rows(
+        table, y, table[protected], weight, Protection.of(model), model.test_size, rng
+    )
+    table = as_table(trial.whole.X)
+    left_out = _left_out(table, protected, drop, trial.protection)
+    return trial.over(table.drop(columns=list(left_out))), left_out
+
+
+def fit_encoder(
+    model: BaseEstimator, X: ArrayLike, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+) -> Fitting:
     "Fit a `FairEncoder` in place."
     check_number("label_weight", model.label_weight, 0, 1)
     if model.max_gap is not None:
         check_number("max_gap", model.max_gap, 0, 1, above=True)
     table = as_table(X)
-    protected = _names(model.protected)
-    require_columns(protected, table.columns)
     rng = generator(model.random_state)
-    trial = split_rows(table, table[protected], y, model.test_size, rng)
-    left_out = _left_out(table, protected, _names(model.drop))
-    features = table.drop(columns=list(left_out))
-    label_weight = 0.0 if trial.y is None else model.label_weight
-    train = ~trial.test
+    trial, left_out = _split(model, table, y, sample_weight, rng)
+    label_weight = 0.0 if y is None else model.label_weight
 
     model.encoder_ = TableEncoder().fit(
-        features[train], trial.y[train] if trial.y is not None and label_weight else None
+        trial.whole.X, trial.whole.y if label_weight else None, ~trial.test
     )
-    trial = trial._replace(X=model.encoder_.to_sparse(features))
-    model.projection_ = _project(model, trial, label_weight)
+    trial = trial.over(model.encoder_.to_sparse(trial.whole.X))
+    train = trial.part(~trial.test)
+    model.projection_ = _project(model, train, label_weight)
     model.columns_ = review(
-        model.encoder_, model.projection_, mean_variance_axis(trial.part(train)[0], 0)[1], left_out
+        model.encoder_, model.projection_, mean_variance_axis(train.X, 0)[1], left_out
     )
-    Z = _projected(model.projection_, trial.X)
+    Z = _projected(model.projection_, trial.whole.X)
 
-    _, y_aside, groups_aside = trial.part(trial.test)
-    aside = compare_for(model, groups_aside, y_aside, len(groups_aside))
+    train, aside = map(trial.over(Z).part, (~trial.test, trial.test))
     model.quantizer_ = None
     if model.max_gap is None:
-        model.certified_gap_ = certify(Z[trial.test], aside)
+        model.certified_gap_ = certify(model, aside)
     else:
         # Few levels cannot keep much of the rows, so their share of the objective shrinks once more.
         template = _settings(model, FairQuantizer, 1 - (1 - label_weight) ** 2)
-        training = trial._replace(X=Z).part(train)
         model.quantizer_, model.certified_gap_ = quantise_within(
-            model.max_gap, template, training, Z[trial.test], aside
+            model.max_gap, template, train, aside
         )
         Z = model.quantizer_.transform(Z)
-    found = trial.audit(Z, Procedure(model.pos_label), rng)
+    found = trial.audit(Z, rng, Procedure(model.pos_label))
     model.audit_ = (
         replace(found, certified_gap=model.certified_gap_) if model.fairness == "dp" else found
     )
@@ -134,7 +161,7 @@ def fit_encoder(model: BaseEstimator, X: ArrayLike, y: ArrayLike | None) -> Fitt
     model.n_features_in_ = table.shape[1]
     return Fitting(trial, Z)
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #fadd6f86
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #7afa9dba
 class FairEncoder(Saving, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Turn a raw table into a representation that hides its protected columns, and check it.
 
@@ -142,15 +169,15 @@ class FairEncoder(Saving, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     ----------
     protected : str or list of str
         The protected columns. They are needed to fit, and never to transform.
-    n_components : int
-        Columns of the output.
+    n_components : int, or float in (0, 1)
+        Columns of the output, as in `MbFPCA`.
     label_weight : float in [0, 1]
         The share of the objective that goes to predicting `y`. It counts only when `y` is given.
     max_gap : float, optional
         Quantise the output, as finely as allows a proof that no model's gap exceeds this.
     drop : str or list of str
         Columns to leave out.
-    fairness, tau, pos_label, random_state, verbose
+    fairness, tau, pos_label, random_state, verbose, intersect, continuous, unknown
         As in `MbFPCA`.
     test_size : float
         The share of each group that is set aside for `audit_` and `certified_gap_`.
@@ -187,7 +214,7 @@ class FairEncoder(Saving, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
     def __init__(
         self,
         protected: str | Sequence[str],
-        n_components: int = 2,
+        n_components: float = 2,
         *,
         label_weight: float = 0.8,
         max_gap: float | None = None,
@@ -198,6 +225,9 @@ class FairEncoder(Saving, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         test_size: float = 0.3,
         random_state: Seed = 0,
         verbose: bool = False,
+        intersect: bool = True,
+        continuous: Continuous = None,
+        unknown: str = "error",
     ) -> None:
         self.protected = protected
         self.n_components = n_components
@@ -210,11 +240,16 @@ class FairEncoder(Saving, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Bas
         self.test_size = test_size
         self.random_state = random_state
         self.verbose = verbose
+        self.intersect = intersect
+        self.continuous = continuous
+        self.unknown = unknown
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         "Fit to a pandas or polars table that holds the protected columns. `y` is classes or numbers."
         with all_or_nothing(self):
-            fit_encoder(self, X, y)
+            fit_encoder(self, X, y, sample_weight)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

@@ -1,0 +1,142 @@
+"Real files: every format, few tries, and nothing misread."
+
+import decimal
+import shlex
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+from mbfpca import load
+from mbfpca.cli._columns import features, read_whole
+from mbfpca.cli._reading import Dialect
+
+FIT = "fit --sensitive sex --label hired --force -o out"
+
+
+@pytest.fixture
+def table(people):
+    return people[:120]
+
+
+def read(path, **dialect):
+    columns = read_whole(Path(path), Dialect(**dialect), list)
+    found = features(columns, list(columns.frame))
+    columns.check()
+    return found.reset_index(drop=True).astype({"city": str, "sex": str, "hired": str})
+
+
+WRITERS = {
+    "f.csv.gz": (lambda t, p: t.to_csv(p, index=False), {}),
+    "f.tsv.xz": (lambda t, p: t.to_csv(p, index=False, sep="\t"), {}),
+    "f.csv.zip": (lambda t, p: t.to_csv(p, index=False), {}),
+    "f.xlsx": (lambda t, p: t.to_excel(p, index=False), {"thousands": ".", "decimal": ","}),
+    "folder": (
+        lambda t, p: dd.from_pandas(t, 12).to_parquet(p),
+        {"thousands": ".", "decimal": ","},
+    ),
+    "f.data": (
+        lambda t, p: p.write_text(t.to_string(header=False, index=False), encoding="utf-8"),
+        {"separator": "space", "columns": "pay,hours,age,debt,rent,kids,city,sex,hired"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_table(table, tmp_path, name):
+    write, dialect = WRITERS[name]
+    write(table, tmp_path / name)
+    pd.testing.assert_frame_equal(
+        read(tmp_path / name, **dialect), table, check_dtype=False, check_column_type=False
+    )
+
+
+def test_text_flags_leave_a_parquet_decimal_alone(table, tmp_path):
+    table.assign(pay=decimal.Decimal("1.250")).to_parquet(tmp_path / "f.parquet")
+    assert (read(tmp_path / "f.parquet", thousands=".", decimal=",").pay == 1.25).all()
+
+
+def test_a_long_file_is_read_across_chunks(table, tmp_path, monkeypatch):
+    monkeypatch.setattr("mbfpca.cli._reading.CHUNK_VALUES", 70)
+    (tmp_path / "f.csv").write_text("\n\n" + table.to_csv(index=False), encoding="utf-8")
+    with pytest.warns(UserWarning, match=r"blank rows were skipped \(2\)"):
+        pd.testing.assert_frame_equal(
+            read(tmp_path / "f.csv"), table, check_dtype=False, check_column_type=False
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "message"),
+    [
+        ("f.csv", lambda text: text.split("\n", 1)[1], "looks like data, not a header"),
+        ("f.csv", lambda text: text[:-12], "line 121 does not have"),
+        ("f.csv", lambda text: text.replace("Ulm", "Ulm,Donau", 1), "line 4 does not have"),
+        ("f.csv", lambda text: text.replace("Ulm", '"Ulm', 1), "quotation marks"),
+        ("f.csv", lambda text: text.replace(",", " "), "--separator space"),
+        ("f.arff", lambda text: "@relation staff\n", "is ARFF"),
+        ("f.parquet", lambda text: text, "not what its name says"),
+    ],
+)
+def test_what_would_be_misread_is_refused(cli, table, name, edit, message):
+    Path(name).write_text(edit(table.to_csv(index=False)), encoding="utf-8")
+    status, _, messages = cli(FIT, name)
+    assert status == 2 and message in messages
+
+
+def test_one_run_ends_with_the_flags_that_settle_everything(cli, table):
+    messy = table.assign(
+        name=[f"P{k}" for k in table.index],
+        debt=table.debt.mask(table.index == 3, "?"),
+        void="",
+        essay="word " * 50_000,
+        twin=1,
+    )
+    messy.rename(columns={"twin": "rent"}).to_csv("f.csv", index=False)
+    status, _, messages = cli(FIT, "f.csv")
+    flags = shlex.split(messages.splitlines()[-1].removeprefix("To go on, add: "))
+    assert status == 2 and sorted(flags[1::2]) == ["?", "name", "rent", "void"]
+    assert cli(FIT, "f.csv", *flags, "--drop", "essay")[0] == 0
+    assert cli(f"{FIT} --keep pay --keep hours --keep city", "f.csv")[0] == 0
+    assert list(load("out/model.json")[0].categories_) == ["pay", "hours", "city"]
+
+
+def test_codes_get_one_note(cli, table):
+    table.assign(zip=np.resize(["02134", "10001"], 120), case=7 * table.index[::-1]).to_csv(
+        "f.csv", index=False
+    )
+    assert "used as quantities: ['zip', 'case']" in cli(FIT, "f.csv")[2]
+
+
+def test_transform_streams_and_matches_names_loosely(cli, table, monkeypatch):
+    table.to_csv("f.csv", index=False)
+    cli(FIT, "f.csv")
+    monkeypatch.setattr("mbfpca.cli._reading.CHUNK_VALUES", 100)
+    table.assign(debt=table.debt.mask(table.index >= 90)).rename(
+        columns={"pay": " PAY", "hours": "Hou rs"}
+    ).to_csv("new.csv", index=False)
+    status, _, messages = cli("transform out/model.json new.csv -o z.csv")
+    assert status == 0 and messages.count("note") == 1 and "empty in 30 of 120 rows" in messages
+    pd.testing.assert_frame_equal(
+        pd.read_csv("z.csv")[:90], pd.read_csv("out/representation.csv")[:90]
+    )
+
+
+def test_a_file_that_needs_flags_serves_as_groups(cli, table):
+    Path("f.csv").write_text(
+        "Staff\n" + table.to_csv(index=False, sep=";", decimal=","), encoding="cp1252"
+    )
+    table[["pay"]].to_csv("z.csv", index=False)
+    assert (
+        cli(
+            "audit z.csv --groups f.csv --sensitive sex --skip-rows 1 --decimal , --encoding cp1252"
+        )[0]
+        == 1
+    )
+
+
+def test_a_file_past_the_limit_is_refused_unread(cli):
+    with Path("f.csv").open("wb") as file:
+        file.truncate(10**9 + 1)
+    assert "limit of 1 GB" in cli(FIT, "f.csv")[2]

@@ -1,0 +1,150 @@
+"The program behaves when it is interrupted, confined, or short of memory."
+
+import os
+import signal
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from mbfpca import FairEncoder, MbFPCA, MomentFairPCA, audit
+
+
+def python(code, *arguments, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+    )
+
+
+def test_ctrl_c_is_a_keyboard_interrupt_in_every_solver():
+    code = """
+import os, signal, threading, warnings
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+from mbfpca import FPCA, MbFPCA
+from mbfpca.reports._probes import trained
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(20_000, 90))
+group = X[:, 0] * X[:, 1] > 0
+X[group] *= 2
+for model in (MbFPCA(tau=1e-2), FPCA()):
+    model.fit(X[:300, :5], sensitive_features=group[:300])
+solvers = [MbFPCA(10, tau=1e-9, solver=name) for name in ("lbfgs", "repms", "minibatch")] + [FPCA(mu=1, max_iter=10**6)]
+jobs = [lambda model=model: model.fit(X, sensitive_features=group) for model in solvers]
+for job in [*jobs, lambda: trained(MLPClassifier(max_iter=10**4, n_iter_no_change=10**4), X, group, np.ones(len(X)))]:
+    threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        job()
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+    done = python(code)
+    assert done.stdout.count("stopped") == 5, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [(KeyboardInterrupt, 130, "Interrupted"), (MemoryError, 2, "Out of memory")],
+)
+def test_the_command_says_why_it_stopped(cli, people, monkeypatch, error, status, message):
+    def fail(*arguments):
+        warnings.warn("another library's deprecation", UserWarning, stacklevel=1)
+        raise error
+
+    people.to_csv("f.csv", index=False)
+    monkeypatch.setattr("mbfpca.cli._commands.fit_encoder", fail)
+    found, _, messages = cli("fit f.csv --sensitive sex -o out")
+    assert found == status and message in messages and "note" not in messages
+
+
+def test_sigterm_leaves_no_draft(tmp_path):
+    code = """
+import os, signal, sys, pathlib
+from mbfpca._files import write_atomically
+write_atomically({pathlib.Path(sys.argv[1]): (os.kill(os.getpid(), signal.SIGTERM) or "text" for _ in range(9))})
+"""
+    assert python(code, tmp_path / "z.csv").returncode == -signal.SIGTERM and not list(
+        tmp_path.iterdir()
+    )
+
+
+def test_a_replaced_file_keeps_its_permissions_and_its_link(data, tmp_path):
+    (target := tmp_path / "private.json").touch(0o600)
+    (link := tmp_path / "model.json").symlink_to(target)
+    MomentFairPCA().fit(data[0], sensitive_features=data[1]).save(link)
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600 and target.stat().st_size
+
+
+def test_it_fits_where_numba_has_nowhere_to_cache():
+    code = """
+import numba.core.caching
+numba.core.caching.CacheImpl._locator_classes = []
+from mbfpca import mmd2
+print(round(mmd2([0, 1, 2], [5, 6, 7], 1), 2))
+"""
+    assert python(code).stdout == "1.26\n"
+
+
+def test_transform_needs_no_compiler_and_help_needs_no_library(tmp_path):
+    saved = Path(__file__).with_name("saved") / "v1"
+    run = "import sys; sys.modules[sys.argv[1]] = None; from mbfpca.cli import main; sys.exit(main(sys.argv[2:]))"
+    assert (
+        python(
+            run,
+            "numba",
+            "transform",
+            saved / "table.json",
+            saved / "rows.csv",
+            "-o",
+            tmp_path / "z.csv",
+        ).returncode
+        == 0
+    )
+    assert python(run, "numpy", "--version").stdout.startswith("mbfpca ")
+    assert "--max-gap" in python(run, "numpy", "fit", "--help").stdout
+
+
+def test_a_narrow_console_and_odd_names(people, tmp_path):
+    people[["pay", "sex"]].replace({"m": "男"}).to_csv(tmp_path / "z.csv", index=False)
+    run = "import sys; from mbfpca.cli import main; sys.exit(main())"
+    done = python(run, "audit", tmp_path / "z.csv", "--sensitive", "sex", PYTHONIOENCODING="ascii")
+    assert done.returncode == 1 and "\\u7537" in done.stdout
+
+
+def test_errors_keep_the_users_words(cli, people):
+    people.to_csv("f.csv", index=False)
+    assert (
+        "no column 'n_components pos_label'"
+        in cli("fit f.csv -o out --sensitive", "n_components pos_label")[2]
+    )
+
+
+def test_arrow_tables_groups_and_labels(people):
+    X, male, hired = (
+        people[["pay", "hours", "age"]],
+        1 * (people.sex == "m"),
+        1 * (people.hired == "yes"),
+    )
+    expected = MbFPCA(1, tau=0.01, fairness="eod").fit(X, hired, sensitive_features=male)
+    for arrow in (lambda s: s.astype("int64[pyarrow]"), pa.array, lambda s: pa.chunked_array([s])):
+        ours = MbFPCA(1, tau=0.01, fairness="eod").fit(
+            pa.table(X), arrow(hired), sensitive_features=arrow(male)
+        )
+        np.testing.assert_array_equal(ours.transform(pa.table(X)), expected.transform(X))
+    assert (
+        audit(pa.table(X), pa.array(people.sex), y=pa.array(people.hired), permutations=39).leakage
+        > 0.9
+    )
+    table = pa.table(people.drop(columns="hired"))
+    assert pd.DataFrame(FairEncoder("sex").fit_transform(table, pa.array(people.hired))).shape == (
+        400,
+        2,
+    )

@@ -10,13 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from mbfpca import MbFPCA, MomentFairPCA, audit, compare
 
 
-def measured(X, group, d):
-    methods = {"pca": PCA(d, random_state=0), "means": MomentFairPCA(d), "ours": MbFPCA(d)}
-    table = compare(methods, X, group)
-    assert table.variance["ours"] >= table.variance["pca"] / 2
+def measured(X, group, d, **split):
+    table = compare({"means": MomentFairPCA(d), "ours": MbFPCA(d)}, X, group, **split)
+    assert (
+        table.variance["ours"] >= PCA(d, random_state=0).fit(X).explained_variance_ratio_.sum() / 2
+    )
     return table.leakage
 
 
+SCORED = 1800  # rows; on a few hundred, the best of ten probes nears 0.58 by chance alone
 LEAKS = {  # each leaves the means equal, and gives the column's values for group 1
     "spread": lambda x, rng: 0.25 * x,
     "two bumps": lambda x, rng: 0.97 * np.sign(x) + 0.15 * rng.normal(size=len(x)),
@@ -28,11 +30,14 @@ LEAKS = {  # each leaves the means equal, and gives the column's values for grou
 @pytest.mark.parametrize(("n", "p", "d"), [(1500, 3, 1), (2000, 20, 4)])
 def test_it_hides_what_equal_means_leave(kind, n, p, d):
     rng = np.random.default_rng(0)
-    X, group = rng.normal(size=(n, p)), rng.random(n) < 0.4
+    rows = int(0.7 * n) + SCORED
+    X, group = rng.normal(size=(rows, p)), rng.random(rows) < 0.4
     X[group, 0] = LEAKS[kind](X[group, 0], rng)
     X[:, 0] = 1.25 * X[:, 0] / X[:, 0].std()
     X[group, 1] += 1
-    leakage = measured(X @ np.linalg.qr(rng.normal(size=(p, p)))[0], group, d)
+    leakage = measured(
+        X @ np.linalg.qr(rng.normal(size=(p, p)))[0], group, d, test_size=SCORED / rows
+    )
     assert leakage["ours"] < 0.58 and leakage["means"] > leakage["ours"] + 0.07
 
 

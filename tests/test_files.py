@@ -96,7 +96,7 @@ def test_one_run_ends_with_the_flags_that_settle_everything(cli, table):
     messy.rename(columns={"twin": "rent"}).to_csv("f.csv", index=False)
     status, _, messages = cli(FIT, "f.csv")
     flags = shlex.split(messages.splitlines()[-1].removeprefix("To go on, add: "))
-    assert status == 2 and sorted(flags[1::2]) == ["?", "name", "rent", "void"]
+    assert status == 2 and sorted(flags[1::2]) == ["?", "name", "rent"]
     assert cli(FIT, "f.csv", *flags, "--drop", "essay")[0] == 0
     assert cli(f"{FIT} --keep pay --keep hours --keep city", "f.csv")[0] == 0
     assert list(load("out/model.json")[0].categories_) == ["pay", "hours", "city"]

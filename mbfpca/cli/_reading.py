@@ -103,7 +103,7 @@ def _text_chunks(path: Path, dialect: Dialect) -> Iterator[pd.DataFrame]:
             )
         yield chunk.iloc[:, :width]
 
-# %% ../../nbs/4_internals/8_cli/01_reading.ipynb #2604d10e
+# %% ../../nbs/4_internals/8_cli/01_reading.ipynb #4aaf7a67
 PLACEHOLDERS = re.compile(r"__null_dask_index__|__index_level_\d+__")  # indexes that nobody named
 
 
@@ -124,9 +124,10 @@ def _sheet(path: Path, dialect: Dialect) -> pd.DataFrame:
 
 
 def parquet_parts(path: Path) -> dataset.Dataset:
-    if not path.is_dir():
-        return dataset.dataset(path)
-    files = dataset.dataset(path).files
+    try:
+        files = dataset.dataset(path).files
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{path} is damaged, or is not what its name says: {error}") from error
     in_order = sorted(
         files, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
     )

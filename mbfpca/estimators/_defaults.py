@@ -8,7 +8,8 @@ __all__ = ['LEAST_TAU', 'WORTH_OF_TAU', 'MOST_WEIGHT', 'PLAIN_COMPONENTS', 'NOIS
            'CRITIC_WEIGHT', 'MOST_CRITIC_WEIGHT', 'CRITIC_TURNS', 'Policy', 'Outcome', 'automatic_tau', 'Region',
            'follow_policy']
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #fee57e10
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #587e05d7
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,12 +21,14 @@ from mbfpca.estimators._frames import (
     means_differ,
     means_differ_within,
     proxies,
+    revealing,
 )
 from ._problem import Problem, inner_solver, solve
+from ._self_check import forest_auc
 from ._starts import first_weights
 from ..fairness._critic import Critic
 from ..fairness._dependence import Dependence, Estimate
-from ..fairness._held_out import beyond_chance
+from ..fairness._held_out import HeldOut, beyond_chance
 from ..manifold._minibatch_solver import DRAFT, REFINE
 from ..manifold._objectives import Floored
 from ..manifold._penalty import Iterate, Solution
@@ -170,6 +173,29 @@ def _without_proxies(problem: Problem, region: Region) -> Region:
         dropped = dropped[: int(FEWER_PROXIES * len(dropped))]
     return region
 
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #b4a3d1db
+def _bare(
+    problem: Problem, floor: Floored, equalised: np.ndarray, draft: np.ndarray
+) -> np.ndarray | None:
+    "The best point without the most revealing columns, if it hides clearly more than the draft."
+    training, summary = problem.training, problem.training.summary
+    dropped = revealing(training)
+    ruled_out = training.mean_gaps[equalised & training.comparisons.leading]
+
+    def without(count: int) -> np.ndarray | None:
+        frame = allowed_directions(
+            training, ruled_out, ~np.isin(np.arange(len(draft)), dropped[:count]), problem.d
+        )
+        V = None if frame is None else problem.objective.best(frame, problem.d)
+        return V if V is not None and problem.objective(V)[0] <= floor.max_cost else None
+
+    count = bisect_left(range(1, len(dropped) + 1), True, key=lambda count: without(count) is None)
+    if not count or (V := without(count)) is None:
+        return None
+    held_out = HeldOut(training.comparisons, summary.sample, summary.weight)
+    ours, theirs = (forest_auc(held_out, summary.rows @ point) for point in (V, draft))
+    return V if (ours.value + ours.error).max() < theirs.value.max() else None
+
 # %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #b7adf145
 CRITIC_WEIGHT = (
     0.1  # of the unconstrained objective for each nat, over the noise sqrt(1/m + 1/n) ...
@@ -198,7 +224,7 @@ def _finish(
         inner_solver(noisy, target.tau, region.frame, REFINE, lambda V: penalty(V, weights)[1]),
     )
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #55091245
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #b27c79b2
 def _improve(
     problem: Problem, tau: np.ndarray, policy: Policy, region: Region, equalised: np.ndarray
 ) -> Outcome:
@@ -217,6 +243,14 @@ def _improve(
     if not finished:
         iterates.append(inner_solver(problem, tau, region.frame, DRAFT)(region.V, rho))
         region = region._replace(V=iterates[-1].point)
+        stuck = policy.drop_proxies and iterates[-1].cost > max_cost
+        if (
+            stuck
+            and problem.floor
+            and (V := _bare(problem, problem.floor, equalised, region.V)) is not None
+        ):
+            iterates.append(end := problem.visit(V, np.inf))
+            return Outcome(Solution(end, iterates, True), equalised, True, policy.ask_critic(V))
         region = _without_proxies(problem, region) if policy.drop_proxies else region
         auc = policy.ask_critic(region.V)
 

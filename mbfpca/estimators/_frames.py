@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIGNIFICANCE', 'FLAT', 'REVEALING', 'TIED', 'TIE_ROWS', 'means_differ_within', 'means_differ', 'distinct',
-           'mean_directions', 'width', 'allowed_directions', 'proxies']
+           'mean_directions', 'width', 'allowed_directions', 'revealing', 'proxies']
 
 # %% ../../nbs/4_internals/5_estimators/05_frames.ipynb #20769637
 import numpy as np
@@ -40,7 +40,7 @@ def means_differ(training: Training, frame: np.ndarray | None = None) -> np.ndar
     scale = (covariance**2).sum() / np.trace(covariance)
     return _significant(training, (gaps**2).sum(axis=1) / scale, np.trace(covariance) / scale)
 
-# %% ../../nbs/4_internals/5_estimators/05_frames.ipynb #272612e6
+# %% ../../nbs/4_internals/5_estimators/05_frames.ipynb #fc5e6383
 def distinct(training: Training, wanted: np.ndarray) -> np.ndarray:
     "The `wanted` contrasts, less those that repeat earlier ones of the same comparison."
     kept, owner = wanted.copy(), training.comparisons.owner
@@ -53,8 +53,9 @@ def distinct(training: Training, wanted: np.ndarray) -> np.ndarray:
 
 def mean_directions(training: Training) -> np.ndarray:
     "The differences that equal means remove: each comparison's first, and its others if they are real."
-    first = np.diff(training.comparisons.owner, prepend=-1) > 0
-    return training.mean_gaps[distinct(training, first | means_differ(training))]
+    return training.mean_gaps[
+        distinct(training, training.comparisons.leading | means_differ(training))
+    ]
 
 
 def width(training: Training, n_components: float) -> int:
@@ -85,24 +86,34 @@ def allowed_directions(
     empty = axes[:, variances < FLAT * variances[-1]].T[:spare]
     return np.eye(len(used))[:, used] @ complement(np.vstack([gaps, empty]), d)
 
-# %% ../../nbs/4_internals/5_estimators/05_frames.ipynb #4b3346d3
+# %% ../../nbs/4_internals/5_estimators/05_frames.ipynb #3613e326
 REVEALING = 0.2  # standard deviations between the groups' means, beyond noise: a small effect
 TIED = 0.1  # a column is discrete if this share of its rows lie exactly at its median
 TIE_ROWS = 1000  # are enough to tell
 
 
-def proxies(training: Training, V: np.ndarray) -> np.ndarray:
-    "The discrete columns that give the group away and add less than an average one to `V`, worst first."
-    variances = np.diag(training.summary.covariance)
-    varies = variances > FLAT * variances.max()
+def _effects(training: Training) -> np.ndarray:
+    "For each discrete column, the largest gap between groups beyond noise, in standard deviations; else 0."
+    summary = training.summary
+    variances = np.diag(summary.covariance)
+    spread = np.sqrt(np.where(variances > FLAT * variances.max(), variances, np.inf))
     noise = STANDARD_ERRORS * np.sqrt(training.comparisons.inverse_sizes)[:, None]
-    effect = (
-        np.abs(training.mean_gaps) / np.sqrt(np.where(varies, variances, np.inf)) - noise
-    ).max(axis=0)
-    use = (V**2).sum(axis=1) * variances
-    some = training.summary.rows[:: max(len(training.summary.rows) // TIE_ROWS, 1)]
+    some = summary.rows[:: max(len(summary.rows) // TIE_ROWS, 1)]
     discrete = (some == np.quantile(some, 0.5, axis=0, method="lower")).mean(axis=0) >= TIED
-    found = np.flatnonzero(
-        discrete & (effect > REVEALING) & (use < use.mean()) & (training.summary.basis is None)
+    return (np.abs(training.mean_gaps) / spread - noise).max(axis=0) * (
+        discrete & (summary.basis is None)
     )
+
+
+def revealing(training: Training) -> np.ndarray:
+    "The discrete columns that differ between the groups at all, worst first."
+    effect = _effects(training)
+    return np.argsort(-effect)[: (effect > 0).sum()]
+
+
+def proxies(training: Training, V: np.ndarray) -> np.ndarray:
+    "Those that give the group away and add less than an average column to `V`, worst first."
+    effect = _effects(training)
+    use = (V**2).sum(axis=1) * np.diag(training.summary.covariance)
+    found = np.flatnonzero((effect > REVEALING) & (use < use.mean()))
     return found[np.argsort(use[found] / effect[found] ** 2)]

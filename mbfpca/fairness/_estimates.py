@@ -59,7 +59,7 @@ class Discrepancy:
             values[own] = (w @ (S * factors + offsets) * w).sum(axis=1)
         return comparisons.factors @ values, gradient
 
-# %% ../../nbs/4_internals/3_fairness/07_estimates.ipynb #9ffc70d3
+# %% ../../nbs/4_internals/3_fairness/07_estimates.ipynb #3f704452
 BLOCKS = 16  # enough to know the standard error to about a fifth
 BLOCK_ROWS = 1024  # cells that are held in full fill each block up to this many
 
@@ -81,7 +81,7 @@ def estimate_mmd2(
 
     sizes = sizes_of(sample)
     complete = sizes == comparisons.counts
-    if complete.all() and len(comparisons.cell) <= exact_rows:
+    if complete.all() and len(comparisons.cell) * np.sqrt(comparisons.cell.shape[1]) <= exact_rows:
         exact = np.maximum(values(Discrepancy(comparisons, sizes, sigmas, dtype), sample), 0)
         return Estimate(exact, np.zeros_like(exact))
     lent = np.where(complete, sizes_of(comparisons.few(sample, BLOCK_ROWS)), np.minimum(sizes, 2))

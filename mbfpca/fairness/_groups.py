@@ -28,7 +28,7 @@ from mbfpca.fairness._attributes import (
 from ._hsic import contrasts, rank_bins
 from ..rows._sampling import Cells, first_rows
 
-# %% ../../nbs/4_internals/3_fairness/03_groups.ipynb #cefe13d5
+# %% ../../nbs/4_internals/3_fairness/03_groups.ipynb #4bd93d22
 @dataclass(frozen=True)
 class Comparisons:
     "The sets of rows that must look alike."
@@ -51,6 +51,11 @@ class Comparisons:
     def owner(self) -> np.ndarray:
         "The comparison that each contrast belongs to."
         return self.factors.argmax(axis=0)
+
+    @cached_property
+    def leading(self) -> np.ndarray:
+        "A mask of each comparison's first contrast."
+        return np.diff(self.owner, prepend=-1) > 0
 
     def few(self, sample: Cells, budget: int, least: int = 2) -> Cells:
         "The first rows of the compared cells: as many pairs as `budget` rows make, or `least` a cell."

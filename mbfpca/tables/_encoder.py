@@ -6,9 +6,9 @@
 __all__ = ['RANGES', 'RANGE_ROWS', 'TREE_ROWS', 'EXAMPLES', 'LIMIT', 'RARE', 'MOST_CATEGORIES', 'as_numbers', 'holds_numbers',
            'as_table', 'Oddities', 'TableEncoder']
 
-# %% ../../nbs/4_internals/7_tables/01_encoder.ipynb #41c85bd3
+# %% ../../nbs/4_internals/7_tables/01_encoder.ipynb #0e194e47
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from itertools import pairwise
 from typing import Self
 
@@ -147,7 +147,7 @@ def _number_blocks(
     ranges = [_one_hot(np.searchsorted(cuts, values, "right"), len(cuts) + 1)] if cuts else []
     return [sparse.csr_array((values - mean).clip(-limit, limit)[:, None]), *ranges]
 
-# %% ../../nbs/4_internals/7_tables/01_encoder.ipynb #cf3c8bbb
+# %% ../../nbs/4_internals/7_tables/01_encoder.ipynb #be12fbe4
 LIMIT = 5.0  # standard deviations; normal data passes it once in two million rows
 RARE = 5  # a category with fewer rows points at particular people
 MOST_CATEGORIES = 1000  # in one column; more is an identifier
@@ -228,21 +228,38 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = as_table(X)
         require_columns(self.categories_, table.columns)
         odd = Oddities(len(table))
-        blocks: list[sparse.csr_array] = []
+        shape = (
+            len(table),
+            len(self.categories_) + len(self.cuts_),
+        )  # a block has at most one entry a row
+        data, indices = np.zeros(shape), np.zeros(shape, np.int32)
+        scales = np.where(self.scale_, self.scale_, np.inf)
+        first = 0
+        for k, block in enumerate(self._blocks(table, odd)):
+            filled = np.diff(block.indptr) > 0
+            indices[:, k] = first
+            indices[filled, k] += block.indices
+            data[filled, k] = block.data / scales[first + block.indices]
+            first += block.shape[1]
+        if str(odd):
+            warn(odd)
+        return sparse.csr_array(
+            (data.ravel(), indices.ravel(), np.arange(0, data.size + 1, shape[1], np.int32)),
+            (len(table), first),
+        )
+
+    def _blocks(self, table: pd.DataFrame, odd: Oddities) -> Iterator[sparse.csr_array]:
+        j = 0
         for name, known in self.categories_.items():
-            j = sum(block.shape[1] for block in blocks)
             if known is None:
                 limit = self.limit_ * self.scale_[j] if self.limit_ else np.inf
-                blocks += _number_blocks(
+                blocks = _number_blocks(
                     table[name], self.mean_[j], limit, self.cuts_.get(name, []), odd
                 )
             else:
-                blocks.append(_category_block(table[name], known, odd))
-        if str(odd):
-            warn(odd)
-        matrix = sparse.hstack(blocks, format="csr", dtype=float)
-        matrix.data /= np.where(self.scale_, self.scale_, np.inf)[matrix.indices]
-        return matrix
+                blocks = [_category_block(table[name], known, odd)]
+            yield from blocks
+            j += sum(block.shape[1] for block in blocks)
 
     def transform(self, X: ArrayLike) -> pd.DataFrame:
         "The encoded table, with the index of `X`."

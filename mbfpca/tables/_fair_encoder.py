@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fitting', 'fit_encoder', 'FairEncoder']
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #9429ff93
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #6a0ffa34
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -26,9 +26,10 @@ from ..estimators._quantizer import FairQuantizer
 from ..estimators._self_check import LeakWarning
 from ..fairness._attributes import Continuous, Protection, read_attributes
 from ..reports._audit import Audit
-from ..reports._compare import Part, Trial, split_rows
+from ..reports._compare import Trial, split_rows
 from ..reports._examine import Procedure
 from ..rows._sources import project
+from ..rows._summary import EXACT_ROWS
 from ._certify import certify, quantise_within
 from ._encoder import TableEncoder, as_table
 from ._review import is_recoding, review
@@ -63,7 +64,7 @@ def _left_out(
         raise ValueError("X has no columns left besides the protected and dropped ones.")
     return reasons
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #ea5c7352
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #f4cdec6a
 class Fitting(NamedTuple):
     "What a fit saw, for a caller that reports on it. Rows of weight zero are not in it."
 
@@ -79,26 +80,29 @@ def _settings(
     return step(**shared | {"label_weight": label_weight})
 
 
-def _project(model: BaseEstimator, train: Part, label_weight: float) -> MbFPCA:
+def _project(model: BaseEstimator, trial: Trial, label_weight: float) -> tuple[MbFPCA, np.ndarray]:
+    "The fitted projection, and the variances of the encoded columns."
+    train = trial.part(~trial.test)
+    X: sparse.csr_array = train.X
+    if X.shape[0] > EXACT_ROWS:  # the fit works from a sample then, and single precision halves it
+        X.data = X.data.astype(np.float32)
     projection = _settings(model, MbFPCA, label_weight)
     with warnings.catch_warnings():
         if (
             model.max_gap
         ):  # the quantiser is yet to come, and the certificate will speak for the result
             warnings.simplefilter("ignore", LeakWarning)
-        projection.fit(
-            train.X, train.y, sensitive_features=train.groups, sample_weight=train.weight
-        )
+        projection.fit(X, train.y, sensitive_features=train.groups, sample_weight=train.weight)
     names = model.encoder_.get_feature_names_out()
     projection.feature_names_in_ = names
     projection.dropped_features_ = names[projection.dropped_features_].tolist()
-    return projection
+    return projection, mean_variance_axis(X, 0)[1]
 
 
 def _projected(projection: MbFPCA, encoded: sparse.csr_array) -> np.ndarray:
     return project(encoded, projection.mean_, projection.components_.T)
 
-# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #af0b2314
+# %% ../../nbs/4_internals/7_tables/04_fair_encoder.ipynb #25b0f371
 def _split(
     model: BaseEstimator,
     table: pd.DataFrame,
@@ -135,11 +139,8 @@ def fit_encoder(
         trial.whole.X, trial.whole.y if label_weight else None, ~trial.test
     )
     trial = trial.over(model.encoder_.to_sparse(trial.whole.X))
-    train = trial.part(~trial.test)
-    model.projection_ = _project(model, train, label_weight)
-    model.columns_ = review(
-        model.encoder_, model.projection_, mean_variance_axis(train.X, 0)[1], left_out
-    )
+    model.projection_, variances = _project(model, trial, label_weight)
+    model.columns_ = review(model.encoder_, model.projection_, variances, left_out)
     Z = _projected(model.projection_, trial.whole.X)
 
     train, aside = map(trial.over(Z).part, (~trial.test, trial.test))

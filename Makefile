@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # A stamp under .venv records that a set of extras is installed.
 extras.base :=
-extras.dev := [dev,sdp,dask,parquet]
+extras.dev := [dev,sdp,dask,xlsx]
 extras.lab := [lab]
 extras.bench := [bench]
 

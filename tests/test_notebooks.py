@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from huggingface_hub import hf_hub_download
 from run_notebooks import execute
 
 NBS = Path(__file__).parents[1] / "nbs"
@@ -21,6 +22,11 @@ def shows_output(cells):
 
 @each_notebook
 def test_it_runs_and_its_outputs_are_committed(path, monkeypatch):
+    if path.stem.endswith("embeddings"):
+        try:
+            hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        except OSError as error:
+            pytest.skip(f"needs a model from Hugging Face: {error}")
     monkeypatch.setenv("MBFPCA_SMALL", "1")
     monkeypatch.delenv("MBFPCA_SPLITS", raising=False)
     committed = json.loads(path.read_bytes())["cells"]

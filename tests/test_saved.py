@@ -30,6 +30,16 @@ def test_files_of_every_version_open_whole(version, name):
     document = json.loads(path.read_bytes())
     for key, value in (document["settings"] | document["fitted"]).items():
         np.testing.assert_equal(getattr(model, key), value)
+    assert not isinstance(model, MbFPCA) or model.dropped_features_ is not None
+
+
+def test_a_saved_encoder_opens_whole():
+    loaded, rows = load(SAVED / "v2/encoder.json"), pd.read_csv(SAVED / "v2/rows.csv")
+    np.testing.assert_allclose(
+        loaded.transform(rows), np.loadtxt(SAVED / "v2/encoder.csv", delimiter=","), rtol=1e-12
+    )
+    assert loaded.certified_gap_ == loaded.audit_.certified_gap < 0.5 and loaded.columns_.used.any()
+    assert loaded.audit_.verdict.startswith(loaded.audit_.decide().capitalize())
 
 
 @pytest.mark.parametrize("kind", ["array", "float32", "frame"])

@@ -20,7 +20,8 @@ for ax, (name, model) in zip(figure.subplots(1, 2), models.items(), strict=True)
     Z = model.transform(split.X_test)
     kept = Z.var(axis=0).sum() / split.X_test.var(ddof=0).sum()
     distance = mmd2(Z[sex == "women"], Z[sex == "men"], ours.bandwidth_)
-    leakage = audit(Z, sex, permutations=39).leakage
+    known = model.transform(split.X_train), split.group_train.map({0: "women", 1: "men"})
+    leakage = audit(Z, sex, train=known, permutations=39).leakage
     print(
         f"{name:8} variance kept {kept:.1%}   MMD² {distance:.4f}   sex recovered at AUC {leakage:.2f}"
     )

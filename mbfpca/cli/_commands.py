@@ -154,7 +154,7 @@ def _people(table: Columns, args: Namespace) -> People:
         groups, y, weight, settings | {"random_state": args.seed, "verbose": sys.stderr.isatty()}
     )
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #247eac26
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #88dc38bc
 def _check_fit_flags(args: Namespace) -> None:
     check_number("--label-weight", args.label_weight, 0, 1)
     if args.max_gap is not None:
@@ -173,7 +173,7 @@ def fit(args: Namespace, notes: Callable[[], list[str]]) -> int:
     people = _people(table, args)
     X = features(table, _feature_names(args.file, table.frame, args)).join(people.groups)
     table.check()
-    del table
+    del table  # its text is twice the size of the file
     pa.default_memory_pool().release_unused()
 
     encoder = FairEncoder(

@@ -173,7 +173,7 @@ def _without_proxies(problem: Problem, region: Region) -> Region:
         dropped = dropped[: int(FEWER_PROXIES * len(dropped))]
     return region
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #b4a3d1db
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #a9e45882
 def _bare(
     problem: Problem, floor: Floored, equalised: np.ndarray, draft: np.ndarray
 ) -> np.ndarray | None:
@@ -193,7 +193,7 @@ def _bare(
     if not count or (V := without(count)) is None:
         return None
     held_out = HeldOut(training.comparisons, summary.sample, summary.weight)
-    ours, theirs = (forest_auc(held_out, summary.rows @ point) for point in (V, draft))
+    ours, theirs = (forest_auc(held_out, summary.projected(point)) for point in (V, draft))
     return V if (ours.value + ours.error).max() < theirs.value.max() else None
 
 # %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #b7adf145
@@ -224,7 +224,7 @@ def _finish(
         inner_solver(noisy, target.tau, region.frame, REFINE, lambda V: penalty(V, weights)[1]),
     )
 
-# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #b27c79b2
+# %% ../../nbs/4_internals/5_estimators/06_defaults.ipynb #8710f1dc
 def _improve(
     problem: Problem, tau: np.ndarray, policy: Policy, region: Region, equalised: np.ndarray
 ) -> Outcome:
@@ -243,7 +243,10 @@ def _improve(
     if not finished:
         iterates.append(inner_solver(problem, tau, region.frame, DRAFT)(region.V, rho))
         region = region._replace(V=iterates[-1].point)
-        stuck = policy.drop_proxies and iterates[-1].cost > max_cost
+        stuck = (
+            policy.drop_proxies
+            and iterates[-1].cost > max_cost + FLOOR_MARGIN * problem.unconstrained.cost
+        )
         if (
             stuck
             and problem.floor

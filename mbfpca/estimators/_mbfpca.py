@@ -117,7 +117,7 @@ def _record(model: BaseEstimator, posing: Posed, tau: np.ndarray, outcome: Outco
         dropped
     ].tolist()
 
-# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #6f241050
+# %% ../../nbs/4_internals/5_estimators/09_mbfpca.ipynb #f9dcdb8b
 class MbFPCA(FairProjection):
     """MMD-based fair PCA. Centres the columns and never rescales them.
 
@@ -261,7 +261,7 @@ class MbFPCA(FairProjection):
             if policy.critic and outcome.critic_auc:
                 reading = self_check(
                     policy.critic.held_out,
-                    mmd.summary.rows @ best.point,
+                    mmd.summary.projected(best.point),
                     outcome.critic_auc,
                     outcome.equalised,
                 )

@@ -71,7 +71,7 @@ def _curvature(
     gaps = np.tensordot(np.sqrt(rho)[:, None] * comparisons.weights, moments, 1).reshape(-1, len(V))
     return (gaps.T @ gaps + rho @ comparisons.inverse_sizes * summary.covariance) / (2 * sigma**2)
 
-# %% ../../nbs/4_internals/3_fairness/10_mmd_measure.ipynb #176ed2e0
+# %% ../../nbs/4_internals/3_fairness/10_mmd_measure.ipynb #b1072c3d
 BATCH_ROWS = (1024, 2048)  # smaller batches miss what the narrow kernels are there to see
 BATCH_SHARE = 1 / 4  # of the rows, within those limits; more would add no new pairs
 ROUGH_ROWS = 24_000  # in all the blocks of a rough estimate
@@ -125,7 +125,7 @@ class MMD:
     def estimate(self, V: np.ndarray, rough: bool = False) -> Estimate:
         if (key := V.tobytes()) in self.measured:
             return self.measured[key]
-        Z = self.summary.rows @ V.astype(self.summary.rows.dtype)
+        Z = self.summary.projected(V)
         sample, weight = self.summary.check_sample, self.summary.weight
         if rough and self.summary.n_rows > ROUGH_EXACT_ROWS:
             few = self.comparisons.few(sample, ROUGH_ROWS)

@@ -32,7 +32,7 @@ from ..rows._sources import as_matrix, total_variance
 from ..rows._targets import as_target
 from ..rows._weights import weighted
 
-# %% ../../nbs/4_internals/6_reports/12_compare.ipynb #38b02a67
+# %% ../../nbs/4_internals/6_reports/12_compare.ipynb #ebe293e3
 FEWEST_HELD = (
     10  # on average from each combination; with fewer, only the first attribute is balanced
 )
@@ -108,14 +108,16 @@ def split_rows(
         if protection == PLAIN
         else pd.DataFrame(others["sensitive_features"])
     )
-    if (y := others["y"]) is not None:
-        as_target(y, n)
-        y = pd.Series(np.ravel(y), dtype=object).infer_objects().to_numpy()
+    labels = None
+    if others["y"] is not None:
+        as_target(others["y"], n)
+        codes, values = pd.factorize(
+            pd.DataFrame(others["y"]).iloc[:, 0]
+        )  # so that equal texts are one object
+        labels = pd.Series(values.tolist(), dtype=object).infer_objects().to_numpy()[codes]
     strata = joint if len(joint.groups) < test_size * n / FEWEST_HELD else attributes[0]
     return Trial(
-        Part(X, y if y is None else np.asarray(y), groups, weight),
-        hold_out(strata.codes + 1, test_size, rng),
-        protection,
+        Part(X, labels, groups, weight), hold_out(strata.codes + 1, test_size, rng), protection
     )
 
 # %% ../../nbs/4_internals/6_reports/12_compare.ipynb #6612ced7

@@ -20,7 +20,7 @@ from ._sampling import Cells, members, stratified
 from ._sources import Matrix, Names, Swept, Visit
 from ._targets import Target
 
-# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #e72b7d08
+# %% ../../nbs/4_internals/2_rows/05_summary.ipynb #106f4008
 @dataclass(frozen=True)
 class Summary:
     "Moments of all the rows and a sample of them, in k working coordinates."
@@ -42,6 +42,10 @@ class Summary:
         "PCA: the variances and the axes, largest first."
         variances, axes = np.linalg.eigh(self.covariance)
         return variances[::-1], np.ascontiguousarray(axes[:, ::-1])
+
+    def projected(self, V: np.ndarray) -> np.ndarray:
+        "The sampled rows times `V`, in their own precision."
+        return self.rows @ V.astype(self.rows.dtype)
 
     def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]

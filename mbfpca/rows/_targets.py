@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-# %% ../../nbs/4_internals/2_rows/07_targets.ipynb #87bf1372
+# %% ../../nbs/4_internals/2_rows/07_targets.ipynb #2f169354
 MOST_NUMBERED_CLASSES = 20  # whole numbers with more values than this are a quantity
 MOST_CLASSES = 200
 
@@ -36,19 +36,20 @@ def as_target(y: ArrayLike | None, n_rows: int) -> Target:
     "Classes or numbers, checked."
     if y is None:
         raise ValueError("label_weight requires y to be passed, but the target y is None.")
-    frame = pd.DataFrame(y if hasattr(y, "dtypes") else np.asarray(y))
+    frame = pd.DataFrame(y if hasattr(y, "dtypes") or hasattr(y, "codes") else np.asarray(y))
     if frame.shape != (n_rows, 1):
         raise ValueError(f"y must be one column of {n_rows} labels, not of shape {frame.shape}.")
-    label = pd.Series(frame.iloc[:, 0].to_numpy()).infer_objects()
-    codes, values = pd.factorize(label.replace([np.inf, -np.inf], np.nan))
+    codes, distinct = pd.factorize(frame.iloc[:, 0])
+    values = pd.Series(distinct.tolist())
+    codes[np.isin(codes, np.flatnonzero(values.isin([np.inf, -np.inf])))] = -1
     if (codes < 0).any():
         raise ValueError(
             f"y is missing (NaN or infinite) for {(codes < 0).sum()} rows, first at position {codes.argmin()}."
         )
     if len(values) < 2:
         raise ValueError("y holds only one class, so there is nothing to predict.")
-    if label.dtype.kind in "iuf":
-        numbers = label.to_numpy(float)
+    if values.dtype.kind in "iuf":
+        numbers = values.to_numpy(float)[codes]
         if len(values) > MOST_NUMBERED_CLASSES or (len(values) > 2 and (numbers % 1).any()):
             return Target(np.zeros(n_rows, np.intp), (numbers - numbers.mean()) / numbers.std())
     if len(values) > MOST_CLASSES:

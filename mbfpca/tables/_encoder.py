@@ -147,7 +147,7 @@ def _number_blocks(
     ranges = [_one_hot(np.searchsorted(cuts, values, "right"), len(cuts) + 1)] if cuts else []
     return [sparse.csr_array((values - mean).clip(-limit, limit)[:, None]), *ranges]
 
-# %% ../../nbs/4_internals/7_tables/01_encoder.ipynb #be12fbe4
+# %% ../../nbs/4_internals/7_tables/01_encoder.ipynb #795454e1
 LIMIT = 5.0  # standard deviations; normal data passes it once in two million rows
 RARE = 5  # a category with fewer rows points at particular people
 MOST_CATEGORIES = 1000  # in one column; more is an identifier
@@ -244,7 +244,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if str(odd):
             warn(odd)
         return sparse.csr_array(
-            (data.ravel(), indices.ravel(), np.arange(0, data.size + 1, shape[1], np.int32)),
+            (data.ravel(), indices.ravel(), np.arange(0, data.size + 1, shape[1], dtype=np.int32)),
             (len(table), first),
         )
 

@@ -75,6 +75,8 @@ def test_a_long_file_is_read_across_chunks(table, tmp_path, monkeypatch):
         ("f.csv", lambda text: text.replace("Ulm", "Ulm,Donau", 1), "line 4 does not have"),
         ("f.csv", lambda text: text.replace("Ulm", '"Ulm', 1), "quotation marks"),
         ("f.csv", lambda text: text.replace(",", " "), "--separator space"),
+        ("f.csv", lambda text: "", "no rows of data"),
+        ("f.csv", lambda text: text.replace(",yes", ",yes.", 1), "in how it is typed"),
         ("f.arff", lambda text: "@relation staff\n", "is ARFF"),
         ("f.parquet", lambda text: text, "not what its name says"),
     ],
@@ -109,12 +111,18 @@ def test_codes_get_one_note(cli, table):
     assert "used as quantities: ['zip', 'case']" in cli(FIT, "f.csv")[2]
 
 
+@pytest.mark.parametrize("retyped", ["köln", "Köln.", "Ko\u0308ln"])
+def test_a_category_typed_in_two_ways_gets_a_note(cli, table, retyped):
+    table.assign(city=table.city.mask(table.index == 1, retyped)).to_csv("f.csv", index=False)
+    assert "used as separate categories: {'city':" in cli(FIT, "f.csv")[2]
+
+
 def test_transform_streams_and_matches_names_loosely(cli, table, monkeypatch):
     table.to_csv("f.csv", index=False)
     cli(FIT, "f.csv")
     monkeypatch.setattr("mbfpca.cli._reading.CHUNK_VALUES", 100)
-    table.assign(debt=table.debt.mask(table.index >= 90)).rename(
-        columns={"pay": " PAY", "hours": "Hou rs"}
+    table.assign(debt=table.debt.mask(table.index >= 90)).replace("Köln", "Ko\u0308ln").rename(
+        columns={"pay": " PAY", "hours": "Hou rs", "kids": "ki-ds"}
     ).to_csv("new.csv", index=False)
     status, _, messages = cli("transform out/model.json new.csv -o z.csv")
     assert status == 0 and messages.count("note") == 1 and "empty in 30 of 120 rows" in messages

@@ -6,8 +6,9 @@
 __all__ = ['NUMBER', 'NUMBER_LIKE', 'DATE', 'MARKS', 'SAMPLE', 'FEW_MARKS', 'STYLES', 'CATEGORIES', 'FEWEST_FOR_CODES',
            'MOST_BYTES', 'MOST_VALUES', 'flag', 'Columns', 'labels', 'features', 'read_whole']
 
-# %% ../../nbs/4_internals/8_cli/02_columns.ipynb #9a65b318
+# %% ../../nbs/4_internals/8_cli/02_columns.ipynb #65dd1775
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
@@ -194,7 +195,14 @@ class Columns:
         ]
         raise ValueError("\n".join(lines + [f"To go on, add: {' '.join(flags)}"] * bool(flags)))
 
-# %% ../../nbs/4_internals/8_cli/02_columns.ipynb #2088bc16
+# %% ../../nbs/4_internals/8_cli/02_columns.ipynb #d21c01a7
+def _retyped(text: pd.Series) -> pd.Series:
+    "Which values are an earlier one, typed in another way."
+    values = pd.Series(text[text != ""].unique(), dtype=object)
+    plain = values.map(lambda value: unicodedata.normalize("NFKC", value).casefold().rstrip("."))
+    return text.isin(values[plain.duplicated()])
+
+
 def labels(table: Columns, name: str, may_be_unknown: bool | None = None) -> pd.Series:
     "Groups or labels. Numbers stay numbers. `may_be_unknown` is None for a column that never may."
     text = table.text(name)
@@ -207,16 +215,15 @@ def labels(table: Columns, name: str, may_be_unknown: bool | None = None) -> pd.
             may_be_unknown is not None
         )
         table.complain(name, marks, "looks like a missing value", missing + unknown)
-        if text.nunique() > text.str.lower().nunique():
-            table.complain(
-                name,
-                ~text.duplicated() & text.str.lower().duplicated(),
-                "differs from another value only in case",
-                [],
-            )
         plain = _plain(text[text != ""], table.dialect.decimal, table.dialect.thousands)
         if holds_numbers(table.column(name)) or plain.str.fullmatch(NUMBER).all():
             return table.numbers(name).convert_dtypes()
+        table.complain(
+            name,
+            _retyped(text),
+            "differs from another value only in case or in how it is typed",
+            [],
+        )
     return text.mask(text == "").astype("category")
 
 
@@ -250,7 +257,7 @@ def _looks_like_codes(table: Columns, name: str, values: pd.Series) -> bool:
 
 def features(table: Columns, names: list[str]) -> pd.DataFrame:
     "Each column as numbers or as categories. The table's own copy of it is let go."
-    found, codes = {}, []
+    found, codes, retyped = {}, [], {}
     for name in names:
         unnamed = name.startswith("Unnamed: ")
         if unnamed and not (table.text(name) != "").any():
@@ -262,6 +269,15 @@ def features(table: Columns, names: list[str]) -> pd.DataFrame:
             table.problems.setdefault(name, (f"column {name!r} is empty", [flag("--drop", name)]))
         codes += [name] * _looks_like_codes(table, name, values)
         table.frame = table.frame.drop(columns=name)
+        if (
+            values.dtype == "category"
+            and (again := _retyped(kinds := values.cat.categories.to_series())).any()
+        ):
+            retyped[name] = kinds[again].iloc[0]
+    if retyped:
+        warn(
+            f"Values that differ only in case or in how they are typed are used as separate categories: {retyped}."
+        )
     if codes:
         warn(
             f"These columns look like codes or identifiers, and are used as quantities: {codes}. "

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['STATUS', 'People', 'fit', 'transform', 'run_audit']
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #c962ef67
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #e5fb9e7b
 import json
 import sys
+import unicodedata
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -206,12 +207,12 @@ def fit(args: Namespace, notes: Callable[[], list[str]]) -> int:
     print(f"Wrote {', '.join(map(str, paths))}\n{headline}")
     return 0
 
-# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #1d7fbcbd
+# %% ../../nbs/4_internals/8_cli/04_commands.ipynb #99a36150
 def _matching(path: Path, wanted: Iterable[str], names: list[str]) -> dict[str, str]:
     "The file's name for each of the model's."
 
     def folded(name: str) -> str:
-        return "".join(name.replace("_", " ").split()).casefold()
+        return "".join(name.replace("_", " ").replace("-", " ").split()).casefold()
 
     found = {}
     for name in wanted:
@@ -229,6 +230,18 @@ def _matching(path: Path, wanted: Iterable[str], names: list[str]) -> dict[str, 
     return found
 
 
+def _as_the_model_has_it(text: pd.Series, categories: list) -> pd.Series:
+    "Unicode can store an accent in two ways, and both mean the model's category."
+    own = {unicodedata.normalize("NFC", str(category)): str(category) for category in categories}
+    return text.replace(
+        {
+            value: own.get(unicodedata.normalize("NFC", value), value)
+            for value in set(text.unique()) - set(categories)
+            if not value.isascii()
+        }
+    )
+
+
 def _transformed(
     model: BaseEstimator, kinds: Mapping[str, list | None] | None, path: Path, dialect: Dialect
 ) -> Iterator[np.ndarray]:
@@ -243,7 +256,9 @@ def _transformed(
         table = Columns(path, dialect, chunk)
         X = pd.DataFrame(
             {
-                name: table.text(own) if kinds and kinds[name] is not None else table.numbers(own)
+                name: _as_the_model_has_it(table.text(own), known)
+                if (known := (kinds or {}).get(name)) is not None
+                else table.numbers(own)
                 for name, own in names.items()
             }
         )

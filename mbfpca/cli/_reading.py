@@ -40,7 +40,7 @@ class Dialect:
     missing: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
-# %% ../../nbs/4_internals/8_cli/01_reading.ipynb #7c34faec
+# %% ../../nbs/4_internals/8_cli/01_reading.ipynb #4865db8c
 SEPARATORS = "\t;,|"
 NAMED_SEPARATORS = {"space": r"\s+", "tab": "\t"}
 
@@ -88,6 +88,8 @@ def _text_chunks(path: Path, dialect: Dialect) -> Iterator[pd.DataFrame]:
         skip_blank_lines=False,
         chunksize=max(CHUNK_VALUES // width, 2),
     ):
+        if raw.empty:
+            continue
         chunk = (
             raw.astype(TEXT)
             .fillna("")
@@ -103,7 +105,7 @@ def _text_chunks(path: Path, dialect: Dialect) -> Iterator[pd.DataFrame]:
             )
         yield chunk.iloc[:, :width]
 
-# %% ../../nbs/4_internals/8_cli/01_reading.ipynb #4aaf7a67
+# %% ../../nbs/4_internals/8_cli/01_reading.ipynb #4a15b899
 PLACEHOLDERS = re.compile(r"__null_dask_index__|__index_level_\d+__")  # indexes that nobody named
 
 
@@ -117,8 +119,8 @@ def _sheet(path: Path, dialect: Dialect) -> pd.DataFrame:
     with book:
         if len(book.sheet_names) > 1:
             warn(f"{path.name}: only the first of its sheets, {book.sheet_names[0]!r}, was read.")
-        cells = book.parse(
-            header=None, dtype=object, keep_default_na=False, skiprows=dialect.skip_rows
+        cells = pd.read_excel(
+            book, header=None, dtype=object, keep_default_na=False, skiprows=dialect.skip_rows
         )
     return cells.set_axis(cells.index + dialect.skip_rows + 1)
 

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['PCA_ROWS', 'fit_report']
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #fd8d3ddd
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #d6ef836a
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 
 from ..fairness._attributes import read_attributes
 from ..reports._examine import Procedure
-from ..reports._page import Page, Section, Side, certificate, report_page
-from ..reports._plots import plot_communalities, plot_groups
+from ..reports._page import Page, Section, Side, certificate, plain, report_page
+from ..reports._plots import plot_groups
 from ..rows._sources import project, total_variance
 from ..tables._fair_encoder import FairEncoder, Fitting
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #ae9ed9a5
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #79c7a854
 def _settings(encoder: FairEncoder, fitting: Fitting, source: str) -> dict[str, str]:
     trial, projection = fitting.trial, encoder.projection_
     method = f"MbF-PCA, {len(projection.components_)} components, fairness {encoder.fairness}, tau {encoder.tau}"
@@ -39,6 +40,12 @@ def _settings(encoder: FairEncoder, fitting: Fitting, source: str) -> dict[str, 
     }
 
 
+def _draw_shares(encoder: FairEncoder, ax: Axes, shown: int = 10) -> None:
+    leading = encoder.columns_[encoder.columns_.used][:shown][::-1]
+    ax.barh(range(len(leading)), 100 * leading.share, tick_label=leading.column.map(plain))
+    ax.set(xlabel="share of the output (%)")
+
+
 def _caveat(encoder: FairEncoder) -> str:
     certified = encoder.max_gap is None or encoder.certified_gap_ <= encoder.max_gap
     return (
@@ -47,7 +54,7 @@ def _caveat(encoder: FairEncoder) -> str:
         else "The fit did not reach its own fairness target; see the notes."
     )
 
-# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #a01c6d61
+# %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #c20707ef
 PCA_ROWS = 100_000  # are plenty for the comparison, and spare a copy of a long table
 
 
@@ -58,8 +65,6 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
     pca = PCA(len(encoder.projection_.components_), svd_solver="covariance_eigh").fit(
         trial.part(~test & thinned).X
     )
-    pca.feature_names_in_ = encoder.projection_.feature_names_in_
-    models = {"Plain PCA": pca, "MbF-PCA": encoder.projection_}
     Z = {"Plain PCA": project(trial.whole.X, pca.mean_, pca.components_.T), "MbF-PCA": fitting.Z}
     audits = [
         trial.audit(Z["Plain PCA"], encoder.random_state, Procedure(encoder.pos_label)),
@@ -72,17 +77,14 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
 
     rows = {
         name: lambda ax, name=name: plot_groups(Z[name][test][known], groups[known], ax=ax)
-        for name in models
+        for name in Z
     }
-    columns = {
-        name: lambda ax, name=name: plot_communalities(models[name], top=10, ax=ax)
-        for name in models
-    }
+    columns = {"MbF-PCA": lambda ax: _draw_shares(encoder, ax)}
     within = "Groups were matched within labels only, so differences that come with the label remain by design."
     return report_page(
         [
             Side(name, found, total_variance(Z[name][test], aside.weight) / total)
-            for name, found in zip(models, audits, strict=True)
+            for name, found in zip(Z, audits, strict=True)
         ],
         measured_on=f"Measured on {np.sum(test):,} rows that the fit did not see.",
         caveat=_caveat(encoder),
@@ -90,12 +92,12 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
         sections=[
             Section(
                 "The groups in the representation",
-                "Each dot is a row. Colours that separate show a leak.",
+                "Each dot is a row, and crowds of equal rows are spread a little. Colours that separate show a leak.",
                 rows,
             ),
             Section(
                 "The columns that matter most",
-                "1 means that a column is kept whole, and 0 that it is ignored.",
+                "How much of the representation comes from each.",
                 columns,
             ),
         ],

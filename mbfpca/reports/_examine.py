@@ -148,7 +148,7 @@ def _downstream(
     positives = range(len(labels)) if every else [positive_code(labels, how.pos_label)]
     return model_of_label(rows, names, label, labels, positives, rows.folds_to_score, seed)
 
-# %% ../../nbs/4_internals/6_reports/09_examine.ipynb #f6b03733
+# %% ../../nbs/4_internals/6_reports/09_examine.ipynb #3ca29cec
 BINS = 24
 PICTURED_GROUPS = 6  # more lines cannot be told apart
 PICTURED_RANGE = (0.5, 99.5)  # percentiles
@@ -156,7 +156,9 @@ PICTURED_RANGE = (0.5, 99.5)  # percentiles
 
 def _histograms(rows: Subjects, names: list[str], columns: list[str]) -> pd.DataFrame:
     totals = np.bincount(rows.group, rows.represents)
-    largest = np.argsort(-totals, kind="stable")[: min(PICTURED_GROUPS, np.count_nonzero(totals))]
+    largest = np.sort(
+        np.argsort(-totals, kind="stable")[: min(PICTURED_GROUPS, np.count_nonzero(totals))]
+    )
     low, high = np.percentile(rows.Z, PICTURED_RANGE, axis=0)
     width = np.where(high > low, high - low, 1) / BINS
     bins = np.clip((rows.Z - low) // width, 0, BINS - 1).astype(int)

@@ -16,7 +16,7 @@ def readme() -> str:
             blocks.append(re.sub(r"\]\((?!https?:)", "](nbs/", cell.source))
         else:
             blocks.append(f"```python\n{cell.source}\n```")
-            blocks += [f"> {output.text.strip()}" for output in cell.outputs]
+            blocks += [f"```text\n{output.text.strip()}\n```" for output in cell.outputs]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -71,4 +71,5 @@ def relaxed_projector(
         raise RuntimeError(
             f"SCS found no solution (status {program.status!r}). Standardise X, or raise max_iter."
         )
-    return P.value, program.status == cp.OPTIMAL, int(program.solver_stats.num_iters or 0)
+    iterations = int(program.solver_stats.num_iters or 0)
+    return np.asarray(P.value), program.status == cp.OPTIMAL, iterations

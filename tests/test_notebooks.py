@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from cells import cells_with_output
 from huggingface_hub import hf_hub_download
 from run_notebooks import execute
 
@@ -21,16 +22,18 @@ def shows_output(cells):
 
 
 @each_notebook
-def test_it_runs_and_its_outputs_are_committed(path, monkeypatch):
+def test_it_runs_and_its_outputs_are_committed(path):
     if path.stem.endswith("embeddings"):
         try:
             hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
         except OSError as error:
             pytest.skip(f"needs a model from Hugging Face: {error}")
-    monkeypatch.setenv("MBFPCA_SMALL", "1")
-    monkeypatch.delenv("MBFPCA_SPLITS", raising=False)
-    committed = json.loads(path.read_bytes())["cells"]
-    assert shows_output(execute(path).cells) == shows_output(committed)
+    assert cells_with_output(path) == shows_output(json.loads(path.read_bytes())["cells"])
+
+
+def test_a_real_kernel_shows_the_same():
+    path = NBS / "1_method" / "01_problem.ipynb"
+    assert shows_output(execute(path).cells) == shows_output(json.loads(path.read_bytes())["cells"])
 
 
 @each_notebook

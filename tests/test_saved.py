@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
@@ -55,6 +56,17 @@ def test_a_round_trip_changes_nothing(method, data, tmp_path, kind):
     np.testing.assert_equal(vars(loaded), vars(model))
     assert type(loaded) is type(model) and type(loaded.transform(X)) is type(model.transform(X))
     np.testing.assert_array_equal(loaded.transform(X), model.transform(X), strict=True)
+
+
+@pytest.mark.parametrize("matrix", [np.asarray, sparse.csr_array])
+def test_the_output_does_not_depend_on_the_layout_of_the_loadings(matrix):
+    X = np.random.default_rng(0).normal(1, size=(50, 37))
+    model = MomentFairPCA(3).fit(X, sensitive_features=np.arange(50) % 2)
+    outputs = []
+    for order in "CF":
+        model.components_ = np.asarray(model.components_, order=order)
+        outputs.append(model.transform(matrix(X)))
+    np.testing.assert_array_equal(*outputs)
 
 
 def test_the_file_does_not_grow_with_the_rows(data, tmp_path):

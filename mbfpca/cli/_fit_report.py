@@ -7,10 +7,13 @@ __all__ = ['PCA_ROWS', 'fit_report']
 
 # %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #d6ef836a
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from ..fairness._attributes import read_attributes
 from ..reports._examine import Procedure
@@ -18,6 +21,7 @@ from ..reports._page import Page, Section, Side, certificate, plain, report_page
 from ..reports._plots import plot_groups
 from ..rows._sources import project, total_variance
 from ..tables._fair_encoder import FairEncoder, Fitting
+from ..tables._review import review
 
 # %% ../../nbs/4_internals/8_cli/03_fit_report.ipynb #79c7a854
 def _settings(encoder: FairEncoder, fitting: Fitting, source: str) -> dict[str, str]:
@@ -40,8 +44,8 @@ def _settings(encoder: FairEncoder, fitting: Fitting, source: str) -> dict[str, 
     }
 
 
-def _draw_shares(encoder: FairEncoder, ax: Axes, shown: int = 10) -> None:
-    leading = encoder.columns_[encoder.columns_.used][:shown][::-1]
+def _draw_shares(columns: pd.DataFrame, ax: Axes, shown: int = 10) -> None:
+    leading = columns[columns.used][:shown][::-1]
     ax.barh(range(len(leading)), 100 * leading.share, tick_label=leading.column.map(plain))
     ax.set(xlabel="share of the output (%)")
 
@@ -62,9 +66,8 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
     "The page for an encoder that was fitted to the file `source`."
     trial, test = fitting.trial, fitting.trial.test
     thinned = np.random.default_rng(0).random(len(test)) < PCA_ROWS / len(test)
-    pca = PCA(len(encoder.projection_.components_), svd_solver="covariance_eigh").fit(
-        trial.part(~test & thinned).X
-    )
+    sample = trial.part(~test & thinned).X
+    pca = PCA(len(encoder.projection_.components_), svd_solver="covariance_eigh").fit(sample)
     Z = {"Plain PCA": project(trial.whole.X, pca.mean_, pca.components_.T), "MbF-PCA": fitting.Z}
     audits = [
         trial.audit(Z["Plain PCA"], encoder.random_state, Procedure(encoder.pos_label)),
@@ -79,7 +82,11 @@ def fit_report(encoder: FairEncoder, fitting: Fitting, source: str, notes: Seque
         name: lambda ax, name=name: plot_groups(Z[name][test][known], groups[known], ax=ax)
         for name in Z
     }
-    columns = {"MbF-PCA": lambda ax: _draw_shares(encoder, ax)}
+    plain_columns = review(encoder.encoder_, pca, mean_variance_axis(sample, 0)[1], {})
+    columns = {
+        "Plain PCA": partial(_draw_shares, plain_columns),
+        "MbF-PCA": partial(_draw_shares, encoder.columns_),
+    }
     within = "Groups were matched within labels only, so differences that come with the label remain by design."
     return report_page(
         [

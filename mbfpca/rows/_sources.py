@@ -67,6 +67,7 @@ def times(centred: tuple[Matrix, np.ndarray], V: np.ndarray) -> np.ndarray:
 
 def project(X: Matrix, mean: np.ndarray, V: np.ndarray, columns: Names = None) -> np.ndarray:
     "(X - mean) @ V for an in-memory matrix, in the precision of X."
+    V = np.ascontiguousarray(V)  # BLAS rounds by layout, and a loaded model has another
     Z = np.empty((X.shape[0], V.shape[1]), X.dtype)
     for rows in chunks(X):
         check_finite(chunk := X[rows], columns)

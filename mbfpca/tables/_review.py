@@ -8,6 +8,7 @@ __all__ = ['RECODED', 'REVIEW_ROWS', 'is_recoding', 'review']
 # %% ../../nbs/4_internals/7_tables/02_review.ipynb #5e42a5ac
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import PCA
 from sklearn.tree import DecisionTreeClassifier
 
 from ..estimators._mbfpca import MbFPCA
@@ -45,7 +46,7 @@ def _encoding(encoder: TableEncoder, name: str) -> str:
 
 
 def review(
-    encoder: TableEncoder, projection: MbFPCA, variances: np.ndarray, left_out: dict[str, str]
+    encoder: TableEncoder, projection: MbFPCA | PCA, variances: np.ndarray, left_out: dict[str, str]
 ) -> pd.DataFrame:
     "A row for each column: whether it was `used`, its `encoding`, its `share`, and a `note`."
     sources = encoder.sources()

@@ -18,7 +18,10 @@ def table(people):
 
 
 @pytest.fixture
-def result(cli):
+def result(cli, monkeypatch):
+    "The representation of a file. Its report would take most of the time, and is tested elsewhere."
+    monkeypatch.setattr("mbfpca.cli._fit_report.fit_report", lambda *_: ("", ""))
+
     def run(name, flags=""):
         status, _, messages = cli(f"{FIT} {flags}", name)
         assert status == 0, messages

@@ -1,5 +1,7 @@
 "The default rule, on planted leaks and on the embeddings that it was designed with."
 
+from types import SimpleNamespace
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -8,6 +10,9 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 
 from mbfpca import MbFPCA, MomentFairPCA, audit, compare
+from mbfpca.estimators._problem import solve
+from mbfpca.manifold._penalty import Iterate
+from mbfpca.manifold._secant import Target
 
 
 def measured(X, group, d, **split):
@@ -148,3 +153,13 @@ def test_naming_the_parts_repeats_the_default(data, copies):
         X, sensitive_features=group
     )
     np.testing.assert_allclose(again.components_, model.components_, atol=1e-5)
+
+
+@pytest.mark.parametrize(("value", "converged"), [(0.9995, True), (1.0005, False)])
+def test_a_search_that_the_floor_stops_has_converged_if_it_meets_the_bound(value, converged):
+    def inner(V, rho):
+        return Iterate(V, -1.0, np.array([value]), rho, 1)
+
+    problem = SimpleNamespace(solver="minibatch", max_iter=100)
+    solution = solve(problem, Target(np.ones(1), max_cost=-2), np.eye(2), np.ones(1), inner)
+    assert len(solution.rounds) == 1 and solution.converged == converged

@@ -109,6 +109,8 @@ def solve(
 ) -> Solution:
     "Meet the target from `start`, beginning with the weights `rho`."
     aim = replace(target, tau=SAFETY * target.tau, band=min(target.band, BANDS[problem.solver]))
-    return search_weights(
-        inner or inner_solver(problem, target.tau), aim, start, rho, problem.max_iter
-    )
+    inner = inner or inner_solver(problem, target.tau)
+    best, rounds, converged = search_weights(inner, aim, start, rho, problem.max_iter)
+    # A search that stops at the floor, between the aim and the bound, has still met the bound.
+    met = len(rounds) < problem.max_iter and best.excess(target.tau) <= 1
+    return Solution(best, rounds, converged or met)

@@ -20,7 +20,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils import gen_batches
 
 from .._checks import check_number, require_columns, warn
 from .._files import write_atomically
@@ -164,6 +165,13 @@ def _check_fit_flags(args: Namespace) -> None:
         raise ValueError("--label-weight, --fairness eop and --fairness eod need --label.")
 
 
+def _as_saved(encoder: FairEncoder, X: pd.DataFrame) -> Iterator[np.ndarray]:
+    "The rows by the same arithmetic as the saved model's, so that `transform` gives the same digits."
+    model = encoder if encoder.quantizer_ else make_pipeline(encoder.encoder_, encoder.projection_)
+    for rows in gen_batches(len(X), CHUNK_VALUES // len(encoder.encoder_.mean_) + 1):
+        yield model.transform(X.iloc[rows])
+
+
 def fit(args: Namespace, notes: Callable[[], list[str]]) -> int:
     from mbfpca.cli._fit_report import fit_report  # brings in matplotlib
 
@@ -192,18 +200,9 @@ def fit(args: Namespace, notes: Callable[[], list[str]]) -> int:
     saved = (
         to_json(encoder) if encoder.quantizer_ else to_json(encoder.projection_, encoder.encoder_)
     )
+    representation = _as_csv(encoder.projection_.get_feature_names_out(), _as_saved(encoder, X))
     with warnings.catch_warnings(action="ignore", category=Oddities):  # the fit has named them
-        Z = fitting.Z if len(fitting.Z) == len(X) else encoder.transform(X)
-    pieces = np.array_split(Z, Z.size // CHUNK_VALUES + 1)
-    _write(
-        dict(
-            zip(
-                paths,
-                [saved, _as_csv(encoder.projection_.get_feature_names_out(), pieces), page],
-                strict=True,
-            )
-        )
-    )
+        _write(dict(zip(paths, [saved, representation, page], strict=True)))
     print(f"Wrote {', '.join(map(str, paths))}\n{headline}")
     return 0
 

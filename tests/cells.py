@@ -35,7 +35,7 @@ def _run(path):
     os.chdir(path.parent)
     os.environ["MBFPCA_SMALL"] = "1"
     os.environ.pop("MBFPCA_SPLITS", None)
-    multiprocessing.set_start_method(None, force=True)
+    multiprocessing.set_start_method(None, force=True)  # the default again, as in a kernel
     shell = Shell.instance(config=Config(HistoryManager={"hist_file": ":memory:"}))
     shell.enable_matplotlib("inline")
     shown = []

@@ -197,7 +197,6 @@ def fit(args: Namespace, notes: Callable[[], list[str]]) -> int:
     fitting = fit_encoder(encoder, X, people.y, people.weight)
     encoder.verbose = encoder.projection_.verbose = False
     headline, page = fit_report(encoder, fitting, args.file.name, notes())
-    del fitting  # it holds the whole encoded table
     saved = (
         to_json(encoder) if encoder.quantizer_ else to_json(encoder.projection_, encoder.encoder_)
     )

@@ -6,7 +6,7 @@ from .estimators._moments import MomentFairPCA as MomentFairPCA
 from .estimators._quantizer import FairQuantizer as FairQuantizer
 from .tables._fair_encoder import FairEncoder as FairEncoder
 from .fairness._mmd import mmd2 as mmd2
-from .reports._audit import audit as audit
-from .reports._compare import compare as compare
-from .reports._scorer import fair_scorer as fair_scorer
-from .reports._tradeoff import tradeoff as tradeoff
+from .auditing._audit import audit as audit
+from .auditing._compare import compare as compare
+from .auditing._scorer import fair_scorer as fair_scorer
+from .auditing._tradeoff import tradeoff as tradeoff

@@ -23,13 +23,15 @@ website:
       - {section: 3. The paper, contents: 3_paper/*}
       - section: 4. Internals
         contents:
-          - {section: Basics, contents: 4_internals/1_basics/*}
-          - {section: Rows, contents: 4_internals/2_rows/*}
-          - {section: Fairness, contents: 4_internals/3_fairness/*}
-          - {section: Manifold, contents: 4_internals/4_manifold/*}
-          - {section: Estimators, contents: 4_internals/5_estimators/*}
-          - {section: Reports, contents: 4_internals/6_reports/*}
-          - {section: Tables, contents: 4_internals/7_tables/*}
-          - {section: Command line, contents: 4_internals/8_cli/*}
+          - {section: Basics, contents: 4_internals/01_basics/*}
+          - {section: Rows, contents: 4_internals/02_rows/*}
+          - {section: Fairness, contents: 4_internals/03_fairness/*}
+          - {section: Manifold, contents: 4_internals/04_manifold/*}
+          - {section: Probes, contents: 4_internals/05_probes/*}
+          - {section: Estimators, contents: 4_internals/06_estimators/*}
+          - {section: Auditing, contents: 4_internals/07_auditing/*}
+          - {section: Tables, contents: 4_internals/08_tables/*}
+          - {section: Reports, contents: 4_internals/09_reports/*}
+          - {section: Command line, contents: 4_internals/10_cli/*}
       - api.ipynb
       - contributing.ipynb

@@ -15,6 +15,8 @@ from sklearn.svm import SVC
 
 from mbfpca import MomentFairPCA, audit, compare, mmd2
 from mbfpca.fairness._certificate import certified_gap
+from mbfpca.rows._container import Rows
+from mbfpca.rows._split import split
 
 LEAKS = {
     "linear": lambda Z, g: Z + np.outer(g, [1.2, 0, 0]),
@@ -131,7 +133,7 @@ def test_noise_with_tiny_groups_is_inconclusive_in_words_and_status(noise, cli):
 
 def test_a_crash_is_never_taken_for_a_leak(people, cli, monkeypatch):
     people[["kids", "sex"]].to_csv("z.csv", index=False)
-    monkeypatch.setattr("mbfpca.reports._examine.run_probes", lambda *_: 1 / 0)
+    monkeypatch.setattr("mbfpca.auditing._examine.run_probes", lambda *_: 1 / 0)
     status, _, messages = cli("audit z.csv --sensitive sex")
     assert status == 2 and "ZeroDivisionError" in messages
 
@@ -162,9 +164,12 @@ def test_compare_faces_an_adversary_with_fresh_rows():
     rng = np.random.default_rng(0)
     group = rng.integers(2, size=1500)
     X = rng.normal(size=(1500, 400)) + 0.6 * np.outer(group, rng.normal(size=400))
-    Z = MomentFairPCA(40).fit(X[:150], sensitive_features=group[:150]).transform(X)
-    fresh = cross_val_score(LogisticRegression(), Z[150:], group[150:], scoring="roc_auc").mean()
-    assert np.abs(LogisticRegression().fit(Z[:150], group[:150]).coef_).max() < 0.01  # the control
+    test = split(Rows(X), [group], 0.9, np.random.default_rng(0))  # the one that `compare` makes
+    Z = MomentFairPCA(40).fit(X[~test], sensitive_features=group[~test]).transform(X)
+    fresh = cross_val_score(LogisticRegression(), Z[test], group[test], scoring="roc_auc").mean()
+    assert (
+        np.abs(LogisticRegression().fit(Z[~test], group[~test]).coef_).max() < 0.01
+    )  # the control
     assert (
         compare([MomentFairPCA(40)], X, group, test_size=0.9).leakage.iloc[0] > fresh - 0.05 > 0.6
     )

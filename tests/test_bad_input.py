@@ -167,7 +167,7 @@ def test_the_functions_check_their_input(data):
         (lambda: mmd2(np.zeros(600_000), X[:, 0]), "limit of 500,000"),
         (lambda: audit(X * [1, np.nan, 1, 1, 1, 1], group), "column 1"),
         (lambda: audit(X, group[1:]), "wrong length"),
-        (lambda: audit(X, group, y=X[:, 0]), "y looks continuous"),
+        (lambda: audit(X, group, y=X[:, 0].astype(str)), "y looks continuous"),
         (lambda: compare([], X, group), "empty"),
         (lambda: compare([MbFPCA()], X, group, test_size=1), "test_size"),
         (lambda: tradeoff(X, group, taus=[0.1, 0]), "taus"),

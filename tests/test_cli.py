@@ -1,13 +1,15 @@
 "The three commands, as the producer, the user and the regulator run them."
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import Pipeline
 
-from mbfpca import load
+from mbfpca import datasets, load
 
 FIT = "fit people.csv --sensitive sex --label hired -o out"
 
@@ -30,6 +32,13 @@ def test_fit_writes_one_row_for_each_and_leaves_out_what_is_protected(fitted, pe
     assert list(fitted) == ["mbfpca0", "mbfpca1"]
     assert not {"sex", "hired"} & set(pipeline[0].categories_)
     np.testing.assert_allclose(fitted, pipeline.transform(people), atol=1e-12)
+    assert (
+        isinstance(pipeline, Pipeline)
+        and pipeline.audit_.leakage > 0.4
+        and pipeline.columns_.used.any()
+    )
+    pipeline.save_report("again.html")
+    assert Path("again.html").read_bytes() == Path("out/report.html").read_bytes()
     assert "121 rows that the fit did not see" in Path("out/report.html").read_text(
         encoding="utf-8"
     )
@@ -103,3 +112,16 @@ def test_real_files(cli, shared, name, flags, rows):
     assert len(pd.read_csv("out/representation.csv")) == rows
     kinds = load("out/model.json")[0].categories_
     assert kinds["Oral" if name == "ricci.csv" else "G1"] is None  # numbers, even when quoted
+
+
+def test_the_readmes_commands_run_as_printed(cli, pytestconfig):
+    commands = re.findall(
+        r"(?:`|^)mbfpca ([^`#\n]+)", (pytestconfig.rootpath / "README.md").read_text("utf-8"), re.M
+    )
+    adult = datasets.load_frame("adult").drop(columns="fnlwgt")
+    adult[:3000].to_csv("people.csv", index=False)
+    adult[3000:6000].to_csv("new.csv", index=False)
+    assert commands and [cli(command)[0] in (0, 3) for command in commands] == [True] * len(
+        commands
+    )
+    assert load("out/model.json").audit_.downstream["roc_auc"] > 0.65  # the label was used

@@ -152,7 +152,7 @@ def test_naming_the_parts_repeats_the_default(data, copies):
     again = MbFPCA(tau=model.tau_, bandwidth=model.bandwidth_, **parts).fit(
         X, sensitive_features=group
     )
-    np.testing.assert_allclose(again.components_, model.components_, atol=1e-5)
+    np.testing.assert_array_equal(again.components_, model.components_)
 
 
 @pytest.mark.parametrize(("value", "converged"), [(0.9995, True), (1.0005, False)])

@@ -148,3 +148,9 @@ def test_a_file_past_the_limit_is_refused_unread(cli):
     with Path("f.csv").open("wb") as file:
         file.truncate(10**9 + 1)
     assert "limit of 1 GB" in cli(FIT, "f.csv")[2]
+
+
+def test_an_empty_column_is_named_and_stops_nothing(cli, table):
+    table.assign(void="").to_csv("f.csv", index=False)
+    assert cli(FIT, "f.csv")[0] == 0
+    assert not load("out/model.json").columns_.set_index("column").used["void"]

@@ -32,7 +32,7 @@ def test_it_runs_and_its_outputs_are_committed(path):
 
 
 def test_a_real_kernel_shows_the_same():
-    path = NBS / "4_internals" / "1_basics" / "01_checks.ipynb"
+    path = NBS / "4_internals" / "01_basics" / "01_checks.ipynb"
     assert shows_output(execute(path).cells) == shows_output(json.loads(path.read_bytes())["cells"])
 
 
@@ -48,5 +48,11 @@ def test_it_is_clean_and_its_links_lead_somewhere(path):
 @each_notebook
 def test_it_opens_with_its_question_and_guides_export_nothing(path):
     cells = json.loads(path.read_bytes())["cells"]
-    assert path.stem == "index" or "?" in "".join(cells[0]["source"][:3])
+    assert path.stem == "index" or "?" in "".join(cells[0]["source"][:5])
     assert path.parent.name != "2_guides" or "#| export" not in str(cells)
+
+
+@each_notebook
+def test_its_cells_are_short(path):
+    limit = 60 if path.parent.name == "1_method" else 130
+    assert max(len(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]) <= limit

@@ -30,7 +30,7 @@ import os, signal, threading, warnings
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 from mbfpca import FPCA, MbFPCA
-from mbfpca.reports._probes import trained
+from mbfpca.probes._models import trained
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.random.default_rng(0).normal(size=(20_000, 90))
 group = X[:, 0] * X[:, 1] > 0
@@ -60,7 +60,7 @@ def test_the_command_says_why_it_stopped(cli, people, monkeypatch, error, status
         raise error
 
     people.to_csv("f.csv", index=False)
-    monkeypatch.setattr("mbfpca.cli._commands.fit_encoder", fail)
+    monkeypatch.setattr("mbfpca.FairEncoder.fit", fail)
     found, _, messages = cli("fit f.csv --sensitive sex -o out")
     assert found == status and message in messages and "note" not in messages
 

@@ -29,6 +29,9 @@ def test_files_of_every_version_open_whole(version, name):
     expected = np.loadtxt(path.with_suffix(".csv"), delimiter=",", ndmin=2)
     np.testing.assert_allclose(loaded.transform(rows), expected, rtol=1e-12)
     document = json.loads(path.read_bytes())
+    if document.get("pipeline"):  # the whole FairEncoder is there, with its projection nested
+        assert loaded.audit_.leakage > 0 and loaded.columns_.used.any()
+        document = document["fitted"]["projection_"]
     for key, value in (document["settings"] | document["fitted"]).items():
         np.testing.assert_equal(getattr(model, key), value)
     assert not isinstance(model, MbFPCA) or model.dropped_features_ is not None

@@ -10,8 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mbfpca import FPCA, FairQuantizer, MbFPCA, MomentFairPCA, fair_scorer
+from mbfpca import FPCA, FairEncoder, FairQuantizer, MbFPCA, MomentFairPCA, fair_scorer
 
 
 class AlternateRows:
@@ -50,6 +51,49 @@ class CheckedMoments(AlternateRows, MomentFairPCA):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+class CheckedEncoder(FairEncoder):
+    "scikit-learn's checks pass small arrays, which become a table here with a column of groups."
+
+    def fit(self, X, y=None):
+        table = as_named_table(
+            validate_data(self, X, ensure_all_finite="allow-nan", ensure_min_samples=2)
+        )
+        super().fit(table.assign(group=np.arange(len(table)) % 2))
+        validate_data(self, X, skip_check_array=True)
+        return self
+
+    def _audit(self, *arguments):
+        "The checks' tables are too small for one."
+
+    def transform(self, X):
+        check_is_fitted(self)
+        return super().transform(
+            as_named_table(validate_data(self, X, reset=False, ensure_all_finite="allow-nan"))
+        )
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = True, False
+        return tags
+
+
+def as_named_table(X):
+    return pd.DataFrame(X).add_prefix("x")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks([CheckedEncoder("group", 1, tau=0.5)])
+def test_the_encoder_passes_the_checks_that_a_table_can(estimator, check):
+    check(estimator)
+
+
+def test_the_encoders_tags_are_true(people):
+    tags = FairEncoder("sex").__sklearn_tags__().input_tags
+    assert tags.allow_nan and tags.string and not tags.two_d_array and not tags.sparse
+    with pytest.raises(ValueError, match="must be a pandas or polars DataFrame"):
+        FairEncoder("sex").fit(people.to_numpy())
 
 
 def pipeline(step):

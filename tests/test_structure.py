@@ -20,9 +20,11 @@ LAYERS = [
     "rows",
     "fairness",
     "manifold",
+    "probes",
     "estimators",
-    "reports",
+    "auditing",
     "tables",
+    "reports",
     "_saved",
     "experiments",
     "cli",
@@ -58,12 +60,27 @@ def test_the_readme_equals_its_notebook():
 
 
 def imports():
-    "Each module of the package, and the names of ours that it imports, even inside functions."
+    """Each module of the package, and the names of ours that it imports, even inside functions.
+
+    A result's `save` methods import the page that draws it. They alone may reach upwards.
+    """
     found = {}
     for path, source in exported(ROOT).items():
         names = found[".".join(path.with_suffix("").parts)] = set()
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.ImportFrom):
+        nodes = list(ast.walk(ast.parse(source)))
+        saving = [
+            node
+            for node in nodes
+            if isinstance(node, ast.FunctionDef) and node.name.startswith("save")
+        ]
+        pages = [
+            node
+            for method in saving
+            for node in method.body
+            if getattr(node, "module", "").endswith("_page")
+        ]
+        for node in nodes:
+            if isinstance(node, ast.ImportFrom) and node not in pages:
                 home = resolve_name(
                     "." * node.level + (node.module or ""), ".".join(path.parent.parts)
                 )
@@ -119,3 +136,10 @@ def test_importing_loads_nothing_optional():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "sklearn" in loaded
     assert not {"numba", "cvxpy", "dask", "matplotlib", "nbdev", "fastcore"} & set(loaded)
+
+
+def test_a_modules_docstring_says_what_it_holds():
+    docstrings = {
+        path: ast.get_docstring(ast.parse(source)) for path, source in exported(ROOT).items()
+    }
+    assert [path.name for path, text in docstrings.items() if text and not text.endswith(".")] == []

@@ -20,7 +20,7 @@ def table(people):
 @pytest.fixture
 def result(cli, monkeypatch):
     "The representation of a file. Its report would take most of the time, and is tested elsewhere."
-    monkeypatch.setattr("mbfpca.cli._fit_report.fit_report", lambda *_: ("", ""))
+    monkeypatch.setattr("mbfpca.reports._page.Page.html", "")
 
     def run(name, flags=""):
         status, _, messages = cli(f"{FIT} {flags}", name)

@@ -1,4 +1,4 @@
-"""Audits, comparisons and plots."""
+"""Plots and pages."""
 
 import lazy_loader
 

@@ -1,0 +1,1 @@
+"""Audits and comparisons. Import the public names from `mbfpca`."""

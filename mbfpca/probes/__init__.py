@@ -1,0 +1,1 @@
+"""Classifiers that look for the group, and their AUC. Private."""

@@ -10,3 +10,5 @@ from .auditing._audit import audit as audit
 from .auditing._compare import compare as compare
 from .auditing._scorer import fair_scorer as fair_scorer
 from .auditing._tradeoff import tradeoff as tradeoff
+from .fairness._certificate import Certificate as Certificate
+from .fairness._proof import certify as certify

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EncoderPipeline', 'load']
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #12292793
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #70867238
 from dataclasses import fields
 from itertools import compress
 from os import PathLike
@@ -24,15 +24,17 @@ from .estimators._fpca import FPCA
 from .estimators._mbfpca import NO_WEIGHT, MbFPCA
 from .estimators._moments import MomentFairPCA
 from .estimators._quantizer import FairQuantizer
+from .fairness._certificate import Certificate
+from .tables._bins import Bins
 from .tables._encoder import TableEncoder
 from .tables._fair_encoder import FairEncoder
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #a3fd232a
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #a7e6840c
 _STEPS: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (MbFPCA, FPCA, MomentFairPCA, FairQuantizer, FairEncoder, TableEncoder)
+    for cls in (MbFPCA, FPCA, MomentFairPCA, FairQuantizer, FairEncoder, TableEncoder, Bins)
 }
-_RESULTS: dict[str, Any] = {cls.__name__.lower(): cls for cls in (Audit,)}
+_RESULTS: dict[str, Any] = {cls.__name__.lower(): cls for cls in (Audit, Certificate)}
 
 
 def _with_nan(value: Any) -> Any:
@@ -96,7 +98,7 @@ def _as_pipeline(model: FairEncoder) -> Pipeline:
     pipeline.model_ = model
     return pipeline
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #ed23a59a
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #83770874
 def _from_version_1(document: dict) -> dict:
     fitted, encoder = document["fitted"], document["encoder"]
     if document["estimator"] == "MbFPCA":
@@ -115,8 +117,29 @@ def _from_version_1(document: dict) -> dict:
     return document | {"fitted": fitted, "encoder": encoder}
 
 
+def _from_version_2(document: dict) -> dict:
+    if document["estimator"] != "FairEncoder":
+        return document
+    fitted, settings = dict(document["fitted"]), document["settings"]
+    asked = {"fairness": settings["fairness"], "max_gap": settings["max_gap"]}
+    found = dict(fitted["audit_"]["audit"])
+    found["certificate"] = {
+        "certificate": {
+            "gap": found.pop("certified_gap"),
+            **(asked if asked["fairness"] == "dp" else {}),
+        }
+    }
+    certificate = {"certificate": {"gap": fitted.pop("certified_gap_"), **asked}}
+    return document | {
+        "fitted": fitted | {"audit_": {"audit": found}, "certificate_": certificate, "bins_": None}
+    }
+
+
 def _from_document(document: dict) -> BaseEstimator:
-    document = _from_version_1(document) if document["version"] == 1 else document
+    if document["version"] == 1:
+        document = _from_version_1(document)
+    if document["version"] <= 2:
+        document = _from_version_2(document)
     model = _step(document)
     if document.get("encoder"):
         return Pipeline([("encoder", _step(document["encoder"])), ("projection", model)])

@@ -68,10 +68,12 @@ def test_the_audit_weighs_its_rows(X, rng):
     )
     assert ours.leakage == pytest.approx(0.8, abs=0.03) and control.leakage < 0.56
     assert ours.downstream["dp_gap"] == pytest.approx(0.6, abs=0.05)
-    effective = [weight[group == g].sum() ** 2 / (weight[group == g] ** 2).sum() for g in (0, 1)]
-    assert ours.certified_gap == pytest.approx(
-        ours.downstream["dp_gap"] + np.sqrt(np.log(20) / 2 * sum(1 / np.array(effective)))
-    )
+    (pair,) = (
+        ours.certificate.pairs.itertuples()
+    )  # thinning keeps the heavy half, and a quarter of the rest
+    assert pair.people + pair.other_people == pytest.approx(750, abs=40)
+    margin = 1.645 / 2 * np.sqrt(1 / pair.people + 1 / pair.other_people)
+    assert 0.6 < ours.certified_gap < pair.observed + margin
     pd.testing.assert_frame_equal(ours.to_frame(), scaled.to_frame())
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -14,7 +14,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from mbfpca import MomentFairPCA, audit, compare, mmd2
-from mbfpca.fairness._certificate import certified_gap
+from mbfpca.auditing._permutation import permutation_test
+from mbfpca.fairness._groups import compare_groups
 from mbfpca.rows._container import Rows
 from mbfpca.rows._split import split
 
@@ -67,6 +68,7 @@ def test_independent_groups_are_cleared_95_times_in_100():
         for k in range(100)
     ]
     assert sum(each.leak_found for each in found) <= 5
+    assert sum(each.figures["leakage"].low > 0.5 for each in found) <= 5  # though it is a maximum
     assert all("not proof of fairness" in each.verdict for each in found if not each.leak_found)
 
 
@@ -138,27 +140,6 @@ def test_a_crash_is_never_taken_for_a_leak(people, cli, monkeypatch):
     assert status == 2 and "ZeroDivisionError" in messages
 
 
-@pytest.mark.parametrize(("levels", "groups"), [(2, 2), (8, 2), (3, 5)])
-def test_the_certificate_covers_known_distributions(levels, groups):
-    rng = np.random.default_rng(0)
-    chances = rng.dirichlet(np.full(levels, 5), groups)
-    truth = np.abs(chances[:, None] - chances).sum(axis=2).max() / 2
-    sizes = 100 * np.arange(1, groups + 1)
-    group = np.repeat(np.arange(groups), sizes)
-    samples = (
-        np.concatenate([rng.choice(levels, n, p=p) for n, p in zip(sizes, chances, strict=True)])
-        for _ in range(400)
-    )
-    bounds = np.array([certified_gap(Z[:, None], group) for Z in samples])
-    assert np.mean(bounds >= truth) >= 0.95 and bounds.mean() < truth + 0.25
-
-
-def test_the_audit_reports_the_certificate_by_its_formula():
-    Z, group = np.repeat([0, 1, 0, 1], [300, 200, 100, 150]), np.repeat([0, 1], [500, 250])
-    expected = 0.2 + np.sqrt(np.log(20) * (1 / 500 + 1 / 250) / 2)
-    assert audit(Z, group, permutations=39).certified_gap == pytest.approx(expected)
-
-
 def test_compare_faces_an_adversary_with_fresh_rows():
     "Means that are equal on a few training rows still differ on new ones."
     rng = np.random.default_rng(0)
@@ -190,3 +171,32 @@ def test_progress_is_shown_on_request_only(data, capsys):
     assert capsys.readouterr() == ("", "")
     audit(*data, permutations=39, verbose=True)
     assert "forest probe" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("low", "high"), [(67, 71), (40, 43)])
+def test_a_flag_for_a_narrow_range_of_a_quantity_does_not_pass(low, high):
+    age = np.random.default_rng(0).integers(18, 71, 2000)
+    found = audit(1.0 * ((age >= low) & (age < high)), age, continuous=True, permutations=39)
+    assert found.decide() == "fail" and "percentiles" in found.verdict
+
+
+def test_train_is_matched_by_name(noise):
+    Z, group = pd.DataFrame(LEAKS["XOR"](*noise), columns=list("abc")), noise[1]
+    same, turned = (
+        audit(Z[:90], group[:90], train=(Z[order][90:], group[90:]), permutations=39).leakage
+        for order in (list("abc"), list("cab"))
+    )
+    assert same == turned > 0.95
+    with pytest.raises(ValueError, match="same columns"):
+        audit(Z, group, train=(Z.add_prefix("x"), group))
+
+
+def test_the_weighted_permutation_test_keeps_its_level():
+    "Heavy rows lie elsewhere than light ones, in both groups alike."
+    rng, group, alarms = np.random.default_rng(0), np.arange(160) % 2, 0
+    for _ in range(300):
+        heavy = rng.random(160) < 0.3
+        Z, weight = rng.normal(size=(160, 1)) + 3 * heavy[:, None], np.where(heavy, 4.0, 1)
+        comparisons = compare_groups(group, 160, weight=weight)
+        alarms += permutation_test(Z, comparisons, np.array([2, 0.5]), 39, rng, weight)[0] <= 0.025
+    assert alarms <= stats.binom.ppf(0.99, 300, 0.025)

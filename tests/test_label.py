@@ -10,8 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from mbfpca import FairEncoder, FairQuantizer, MbFPCA, load
-from mbfpca.fairness._certificate import certified_gap
+from mbfpca import FairEncoder, FairQuantizer, MbFPCA, certify, load
 
 
 @pytest.fixture
@@ -72,9 +71,7 @@ def test_levels_hide_what_the_rows_reveal():
         .transform(X[15_000:])
         for w in (10, 0)
     )
-    assert (
-        certified_gap(ours, group[15_000:]) < 0.1 and certified_gap(control, group[15_000:]) > 0.4
-    )
+    assert certify(ours, group[15_000:]).gap < 0.1 and certify(control, group[15_000:]).gap > 0.4
     assert np.corrcoef(ours[:, 1], X[15_000:, 1])[0, 1] > 0.8
 
 
@@ -120,9 +117,7 @@ def test_a_recoded_protected_column_is_named_and_unused(people):
 @pytest.mark.parametrize("fairness", ["dp", "eod"])
 def test_a_certified_encoder_is_saved_whole(people, tmp_path, fairness):
     X = people.drop(columns="hired")
-    with pytest.warns(
-        UserWarning, match=r"could not be certified with 400 rows.*About [\d,]+ rows"
-    ):
+    with pytest.warns(UserWarning, match=r"could not be certified with 400 rows.*too few"):
         encoder = (
             FairEncoder(["sex"], max_gap=0.05, fairness=fairness)
             .set_output(transform="pandas")

@@ -30,7 +30,8 @@ LAYERS = [
     "cli",
 ]
 PUBLIC = {
-    "": "FPCA FairEncoder FairQuantizer MbFPCA MomentFairPCA audit compare datasets fair_scorer load mmd2 tradeoff",
+    "": "Certificate FPCA FairEncoder FairQuantizer MbFPCA MomentFairPCA "
+    "audit certify compare datasets fair_scorer load mmd2 tradeoff",
     ".datasets": "Split load_frame load_split",
     ".fairness": "fairness_gaps",
     ".manifold": "LBFGS autodiff repms stack",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEWEST_PERMUTATIONS', 'audit']
 
-# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #b5464910
+# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #5115e605
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -20,9 +20,11 @@ from tqdm import tqdm
 
 from .._checks import Seed, check_number, generator
 from ._examine import Procedure
+from ._folds import warn_of_repeats
 from ._together import examine
 from ._verdict import Audit
 from mbfpca.fairness._attributes import (
+    Attribute,
     Attributes,
     Continuous,
     Protection,
@@ -30,23 +32,15 @@ from mbfpca.fairness._attributes import (
     most_groups,
     read_attributes,
 )
+from ..fairness._proof import prove
 from ..rows._container import Rows
-from ..rows._dask import is_dask
 from ..rows._labels import Label, as_frame, read_label
-from ..rows._pairing import as_pandas
 from ..rows._sources import as_matrix
 from ..rows._summary import EXACT_ROWS
 
-# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #5476964c
-def _checked(
-    Z: ArrayLike,
-    groups: ArrayLike,
-    weight: ArrayLike | None = None,
-    y: ArrayLike | None = None,
-    ids: ArrayLike | None = None,
-) -> Rows:
-    rows = Rows.paired(Z, groups, y, weight, ids)
-    return rows.with_X(rows.X.compute() if is_dask(rows.X) else as_pandas(rows.X)).checked()
+# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #f2754292
+def _checked(Z: ArrayLike, groups: ArrayLike, weight: ArrayLike | None = None) -> Rows:
+    return Rows.paired(Z, groups, None, weight).in_memory()
 
 
 def _label(y: ArrayLike, n_rows: int) -> Label:
@@ -61,7 +55,7 @@ def _label(y: ArrayLike, n_rows: int) -> Label:
     encode_labels(label, n_rows)
     return replace(label, is_quantity=False)
 
-# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #d70e0702
+# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #6b36b8ae
 def _like(theirs: Any, ours: Any, what: str) -> Any:
     "The columns of `train`, in the order of the audited rows'."
     named = [
@@ -78,7 +72,18 @@ def _like(theirs: Any, ours: Any, what: str) -> Any:
     return theirs[list(ours)]
 
 
-def _with_train(rows: Rows, train: Rows, protection: Protection) -> Rows:
+def _extended(ours: Attribute, pooled: Attributes, further: int) -> Attribute:
+    "The audited rows' attribute, with `further` rows below them."
+    theirs = next((attribute for attribute in pooled if attribute.name == ours.name), None)
+    if theirs is None:
+        return ours._replace(codes=np.append(ours.codes, np.full(further, -1)))
+    if ours.ranks is not None:
+        return theirs  # ranked among all the rows
+    place = np.append(pd.Index(ours.groups).get_indexer(theirs.groups), -1)
+    return ours._replace(codes=np.append(ours.codes, place[theirs.codes[-further:]]))
+
+
+def _with_train(rows: Rows, train: Rows, audited: Attributes, protection: Protection) -> Rows:
     "`rows` have a label that was read. The result's groups are read too."
     Z, further = as_matrix(rows.X), as_matrix(_like(train.X, rows.X, "columns"))
     if further.shape[1] != Z.shape[1]:
@@ -93,14 +98,12 @@ def _with_train(rows: Rows, train: Rows, protection: Protection) -> Rows:
     theirs = _like(theirs, ours, "protected columns") if ours.shape[1] > 1 else theirs
     groups = pd.concat([ours, theirs.set_axis(ours.columns, axis=1)], ignore_index=True)
     weight = np.concatenate([rows.weights, train.weights])
-    attributes = []
-    for attribute in read_attributes(groups, len(groups), protection, weight):
-        attribute = attribute.only(attribute.subset(np.arange(len(rows))).sizes() > 0)
-        if np.count_nonzero(attribute.subset(np.arange(len(rows), len(groups))).sizes()) < 2:
-            raise ValueError(
-                f"The groups of train must be named like the audited ones, {attribute.groups[:5]}."
-            )
-        attributes.append(attribute)
+    pooled = read_attributes(groups, len(groups), replace(protection, min_group_size=0), weight)
+    attributes = [_extended(attribute, pooled, len(train)) for attribute in audited]
+    if np.count_nonzero(attributes[0].subset(np.arange(len(rows), len(groups))).sizes()) < 2:
+        raise ValueError(
+            f"The groups of train must be named like the audited ones, {attributes[0].groups[:5]}."
+        )
     label = rows.y and replace(rows.y, codes=np.append(rows.y.codes, np.full(len(train), -1)))
     ids = (
         None
@@ -114,10 +117,17 @@ def _with_train(rows: Rows, train: Rows, protection: Protection) -> Rows:
     )
     return Rows(stack([Z, further.astype(Z.dtype)]), Attributes(attributes), label, weight, ids)
 
-# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #1a41ea0c
+# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #801474bb
 FEWEST_PERMUTATIONS = 39  # with fewer, no p-value could reach the test's allowance
 
 
+def _check_arguments(max_rows: int, permutations: int, train: object) -> None:
+    check_number("max_rows", max_rows, 100, EXACT_ROWS, whole=True)
+    check_number("permutations", permutations, FEWEST_PERMUTATIONS, 10_000, whole=True)
+    if train is not None and not (isinstance(train, tuple | list) and len(train) in (2, 3)):
+        raise ValueError("train must be a pair: a representation, and its rows' groups.")
+
+# %% ../../nbs/4_internals/07_auditing/08_audit.ipynb #07a57923
 def audit(
     Z: ArrayLike,
     sensitive_features: ArrayLike,
@@ -135,6 +145,7 @@ def audit(
     continuous: Continuous = None,
     unknown: str = "error",
     verbose: bool = False,
+    min_group_size: int = 0,
 ) -> Audit:
     """Check how much of the protected groups can be read from any representation.
 
@@ -158,7 +169,7 @@ def audit(
         Further scikit-learn classifiers, by name. They see `Z` unscaled, and groups as codes from 0.
         Regressors among them probe the quantities.
     train : (Z, sensitive_features), optional
-        Rows of other people that an adversary may also learn from, such as the fit's own. The
+        Rows of other people that an adversary may also learn from, with columns matched by name. The
         worse of with and without is reported. A third entry gives their weights.
     ids : array-like, optional
         Rows that share one stay on one side of each split, and count once.
@@ -167,13 +178,15 @@ def audit(
         concordance (0.5 is still chance), and the gaps are between its quartiles.
     verbose : bool
         Show progress.
+    min_group_size : int
+        Groups with fewer rows are left out, and named in `certificate.uncovered`.
 
     Returns
     -------
     Audit
-        With `leakage` (the best probe's AUC: a lower bound), `certified_gap` (an upper bound, at
-        95%, on every model's parity gap), `leak_found`, `verdict`, `mmd2` and `p_value`.
-        `decide(max_auc=0.6)` gives "pass", "fail" or "inconclusive". `save(path)` writes the
+        With `leakage` (the best probe's AUC: a lower bound), `certificate` (whose upper bound on
+        every model's parity gap is `certified_gap`), `leak_found`, `verdict`, `mmd2` and `p_value`.
+        `decide(max_auc=0.6, max_gap=None)` gives "pass", "fail" or "inconclusive". `save(path)` writes the
         report, and `to_frame()` and `to_html()` give the table. The details are in `probes`,
         `curve`, `kernels`, `downstream`, `intervals`, `histograms`, `untested`, `notes` and, for
         attributes that are protected each on its own, `intersection_leakage`.
@@ -186,20 +199,17 @@ def audit(
     >>> audit(Z, Z[:, 0] * Z[:, 1] > 0).decide()
     'fail'
     """
-    check_number("max_rows", max_rows, 100, EXACT_ROWS, whole=True)
-    check_number("permutations", permutations, FEWEST_PERMUTATIONS, 10_000, whole=True)
-    if train is not None and not (isinstance(train, tuple | list) and len(train) in (2, 3)):
-        raise ValueError("train must be a pair: a representation, and its rows' groups.")
-    rows = _checked(Z, sensitive_features, sample_weight, y, ids)
-    n, protection = len(rows), Protection(intersect, continuous, unknown)
+    _check_arguments(max_rows, permutations, train)
+    rows = Rows.paired(Z, sensitive_features, y, sample_weight, ids).in_memory()
+    n, protection = len(rows), Protection(intersect, continuous, unknown, min_group_size)
     columns = [str(name) for name in getattr(rows.X, "columns", [])]
     attributes = read_attributes(rows.groups, n, protection, rows.weight)
     rows = replace(rows, y=None if y is None else _label(rows.y, n))
-    rows = (
-        _with_train(rows, _checked(*train), protection)
-        if train
-        else replace(rows, groups=attributes)
-    )
+    read = replace(rows, groups=attributes)
+    rng = generator(random_state)
+    certificate = prove(read, np.ones(n, bool), "dp", None, int(rng.spawn(1)[0].integers(2**31)))
+    notes = warn_of_repeats(as_matrix(rows.X)) if rows.ids is None else []
+    rows = _with_train(rows, _checked(*train), attributes, protection) if train else read
     with tqdm(desc="audit", unit=" steps", disable=not verbose) as bar:
 
         def announce(step: str) -> None:
@@ -207,4 +217,5 @@ def audit(
             bar.set_description_str(f"audit: {step}")
 
         how = Procedure(pos_label, max_rows, permutations, probes, columns, announce)
-        return examine(rows, np.arange(len(rows)) < n, how, generator(random_state))
+        found = examine(rows, np.arange(len(rows)) < n, how, rng, certificate)
+    return replace(found, notes=notes + found.notes)

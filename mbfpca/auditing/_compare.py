@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_and_split', 'audit_figures', 'steps_of', 'compare']
 
-# %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #7281e55f
+# %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #27299b2e
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +23,7 @@ from ._audit import FEWEST_PERMUTATIONS
 from ._examine import Procedure
 from ._together import examine
 from ..fairness._attributes import PLAIN, Continuous, Protection, read_attributes
+from ..fairness._certificate import Certificate
 from ..rows._container import Rows
 from ..rows._dask import is_dask
 from ..rows._labels import as_frame, label_to_predict
@@ -30,7 +31,7 @@ from ..rows._pairing import as_pandas
 from ..rows._sources import as_matrix, total_variance
 from ..rows._split import split
 
-# %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #5b96bfcf
+# %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #b9cdd607
 def read_and_split(
     rows: Rows, protection: Protection, test_size: float, rng: np.random.Generator
 ) -> tuple[Rows, Rows, np.ndarray]:
@@ -57,10 +58,12 @@ def read_and_split(
 
 def audit_figures(rows: Rows, test: np.ndarray, seed: int) -> dict[str, float]:
     "For the test rows, against an adversary that also holds the rest."
-    found = examine(rows, test, Procedure(permutations=FEWEST_PERMUTATIONS), generator(seed))
+    found = examine(
+        rows, test, Procedure(permutations=FEWEST_PERMUTATIONS), generator(seed), Certificate(1.0)
+    )
     return {"mmd2": found.mmd2, "leakage": found.leakage, **found.downstream}
 
-# %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #01765d51
+# %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #d486342f
 def steps_of(estimator: BaseEstimator, prefix: str = "") -> Iterator[tuple[str, BaseEstimator]]:
     "The innermost steps in order, each with the prefix that addresses its arguments."
     if not isinstance(estimator, Pipeline):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LEAST_PEOPLE', 'BINS', 'PICTURED_GROUPS', 'PICTURED_RANGE', 'Procedure', 'testable', 'histograms', 'examine_one']
 
-# %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #3d54ec67
+# %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #2a1936ed
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ._adversaries import run_probes
+from ._adversaries import revealed_ranges, run_probes
 from ._downstream import model_of_label
-from ._folds import FURTHER, Folds, make_folds, repeat_notes
+from ._folds import FURTHER, Folds, make_folds
 from ._permutation import PERMUTATION_ROWS, kernel_checks
 from ._verdict import Audit
 from ..fairness._attributes import Attribute
-from ..fairness._certificate import RISK, certified_gap
+from ..fairness._certificate import Certificate
 from ..fairness._groups import compare_attributes
 from ..probes._scaling import scale_notes
 from ..rows._container import Rows
@@ -85,7 +85,7 @@ def histograms(people: Folds, columns: list[str]) -> pd.DataFrame:
             )
     return pd.concat(frames, ignore_index=True)
 
-# %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #a2ee0641
+# %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #b8139cd5
 def _notes(sample: Folds, codes: np.ndarray, columns: list[str], precision: float) -> list[str]:
     "What the reader should know about the input. `codes` are the groups of all the audited rows."
     Z, weight, name = sample.rows.X, sample.rows.weights, sample.attribute.name
@@ -103,23 +103,23 @@ def _notes(sample: Folds, codes: np.ndarray, columns: list[str], precision: floa
         )
     if sample.attribute.ranks is not None:
         notes.append(
-            f"For {name}, the AUC is a concordance, and the gaps are between its quartiles."
+            f"For {name}, the AUC is a concordance, or that of a narrow range. The gaps are between its quartiles."
         )
     if sample.rows.ids is None:
-        return notes + repeat_notes(Z)
+        return notes
     return [
         *notes,
         f"The {len(Z):,} rows belong to {sample.counted.sum():,} people, and each counts once.",
     ]
 
-# %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #e27c58c7
+# %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #3ffd4280
 def examine_one(
     rows: Rows,
     attribute: Attribute,
     audited: np.ndarray,
     how: Procedure,
     rng: np.random.Generator,
-    risk: float = RISK,
+    certificate: Certificate,
 ) -> Audit:
     "Audit the rows of a mask for one attribute. A second adversary also holds the other rows."
     columns = how.columns or [f"column {j}" for j in range(rows.X.shape[1])]
@@ -130,6 +130,8 @@ def examine_one(
         ({}, []) if rows.y is None else model_of_label(folds, how.pos_label, seed)
     )
     probes, curve = run_probes(tested, how.probes, seed, how.announce)
+    if attribute.ranks is not None:
+        probes = pd.concat([probes, revealed_ranges(tested, seed)], ignore_index=True)
 
     how.announce("permutation test")
     people = folds.subset(folds.counted)
@@ -157,7 +159,7 @@ def examine_one(
         intervals={
             name: [float(figure.low), float(figure.high)] for name, figure in figures.items()
         },
-        certified_gap=certified_gap(Z, people.attribute.codes, weight, risk),
+        certificate=certificate,
         curve=curve,
         histograms=histograms(people, columns),
     )

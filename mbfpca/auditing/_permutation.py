@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PERMUTATION_ROWS', 'TIE', 'DENSE_CONTRASTS', 'NO_SPREAD', 'permutation_test', 'kernel_checks']
 
-# %% ../../nbs/4_internals/07_auditing/03_permutation.ipynb #d1d99bd2
+# %% ../../nbs/4_internals/07_auditing/03_permutation.ipynb #58d661d7
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -14,9 +14,9 @@ from ..fairness._bandwidth import resolve_bandwidth
 from ..fairness._estimates import estimate_mmd2
 from ..fairness._groups import Comparisons
 from ..fairness._mmd import gaussian_kernel
-from ..rows._sampling import members, sizes_of, stratified
+from ..rows._sampling import members, sizes_of, stratified, thin
 
-# %% ../../nbs/4_internals/07_auditing/03_permutation.ipynb #f353e1fb
+# %% ../../nbs/4_internals/07_auditing/03_permutation.ipynb #2e477972
 PERMUTATION_ROWS = 1500  # its time is quadratic in the rows, and the probes see them all
 TIE = 1e-6  # standardised values this close are equal but for rounding
 DENSE_CONTRASTS = 12  # up to here, dense products are quicker than one sparse one a shuffle
@@ -24,13 +24,11 @@ NO_SPREAD = 1e-9  # shuffles that differ by less than this do not differ
 
 
 def _shuffled_mmd2(
-    K: np.ndarray, weights: np.ndarray, sizes: np.ndarray, mass: np.ndarray, orders: np.ndarray
+    K: np.ndarray, weights: np.ndarray, sizes: np.ndarray, orders: np.ndarray
 ) -> np.ndarray:
     "Each contrast's MMD² (columns) when the rows are dealt to the cells in each of `orders` (rows)."
     edges = np.cumsum([0, *sizes])
-    share = mass / np.repeat(
-        np.add.reduceat(mass, edges[:-1]), sizes
-    )  # a weight stays with its group
+    share = np.repeat(1 / sizes, sizes)
     if len(weights) <= DENSE_CONTRASTS:  # all the shuffles fit in one dense product
         signed = ((np.repeat(row, sizes) * share)[np.argsort(orders)] for row in weights)
         return np.column_stack([(w @ K * w).sum(axis=1) for w in signed])
@@ -47,18 +45,21 @@ def permutation_test(
     weight: np.ndarray | None = None,
 ) -> tuple[float, np.ndarray]:
     "The overall p-value, and one for each bandwidth and comparison."
-    sample = stratified(members(comparisons.cell), PERMUTATION_ROWS, rng)
+    cells = members(comparisons.cell)
+    sample = stratified(
+        cells if weight is None else [thin(cell, weight, rng) for cell in cells],
+        PERMUTATION_ROWS,
+        rng,
+    )
     picked = np.concatenate(sample)
     rows = Z[picked] / sigmas[0]
-    mass = np.ones(len(rows)) if weight is None else weight[picked]
     orders = np.array(
         [np.arange(len(rows)), *(rng.permutation(len(rows)) for _ in range(shuffles))]
     )
     kernels = (gaussian_kernel(rows, rows, sigma) for sigma in sigmas / sigmas[0])
     values = np.array(
         [
-            comparisons.factors
-            @ _shuffled_mmd2(K, comparisons.weights, sizes_of(sample), mass, orders).T
+            comparisons.factors @ _shuffled_mmd2(K, comparisons.weights, sizes_of(sample), orders).T
             for K in kernels
         ]
     )

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['INTERSECTIONS', 'worst_figures', 'examine']
 
-# %% ../../nbs/4_internals/07_auditing/07_together.ipynb #52c34025
+# %% ../../nbs/4_internals/07_auditing/07_together.ipynb #49e872fa
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from ._adversaries import run_probes
 from mbfpca.auditing._examine import (
@@ -21,12 +22,12 @@ from mbfpca.auditing._examine import (
 from ._folds import make_folds
 from ._verdict import Audit
 from ..fairness._attributes import Attribute, intersection
-from ..fairness._certificate import RISK
-from ..fairness._gaps import Interval
+from ..fairness._certificate import Certificate
+from ..fairness._gaps import CONFIDENCE, Interval
 from ..rows._container import Rows
 from ..rows._sources import as_matrix
 
-# %% ../../nbs/4_internals/07_auditing/07_together.ipynb #b72cf08a
+# %% ../../nbs/4_internals/07_auditing/07_together.ipynb #46e4f0c8
 def worst_figures(each: list[dict[str, Interval]]) -> dict[str, Interval]:
     "Over the attributes: the largest gaps and leakage, and the least of the rest."
     worst = {}
@@ -59,10 +60,9 @@ def _worst_of(each: list[Audit]) -> Audit:
         intervals={name: [figure.low, figure.high] for name, figure in figures.items()},
         untested=[name for found in each for name in found.untested],
         notes=list(dict.fromkeys(note for found in each for note in found.notes)),
-        certified_gap=max(found.certified_gap for found in each),
     )
 
-# %% ../../nbs/4_internals/07_auditing/07_together.ipynb #8d8ae096
+# %% ../../nbs/4_internals/07_auditing/07_together.ipynb #93393acd
 INTERSECTIONS = 20  # the largest are probed; the smallest of hundreds would show only noise
 
 
@@ -86,14 +86,34 @@ def _with_intersections(
     return replace(found, notes=[*found.notes, note], intersection_leakage=float(best.auc))
 
 
-def examine(rows: Rows, audited: np.ndarray, how: Procedure, rng: np.random.Generator) -> Audit:
+def _allowing_for_the_maximum(found: Audit) -> Audit:
+    "The best of many AUCs is lucky, so the lower limits share their risk. The largest upper one needs no more."
+    probes, tail = found.probes, (1 - CONFIDENCE) / 2
+    widening = stats.norm.isf(tail / len(probes)) / stats.norm.isf(tail)
+    return replace(
+        found,
+        probes=probes.assign(low=(probes.auc - widening * (probes.auc - probes.low)).clip(lower=0)),
+    )
+
+
+def examine(
+    rows: Rows,
+    audited: np.ndarray,
+    how: Procedure,
+    rng: np.random.Generator,
+    certificate: Certificate,
+) -> Audit:
     "Audit the rows of a mask for all their attributes. The groups and the label have been read."
-    rows, attributes = rows.with_X(as_matrix(rows.X)), rows.groups.each
+    rows = rows.with_X(as_matrix(rows.X))
     each = [
-        examine_one(rows, attribute, audited, how, rng, RISK / len(attributes))
-        for attribute in attributes
+        examine_one(rows, attribute, audited, how, rng, certificate) for attribute in rows.groups
     ]
-    if len(each) == 1:
-        return each[0]
-    rows = rows.subset(audited)
-    return _with_intersections(_worst_of(each), rows, rows.groups.each, how, rng)
+    found = _allowing_for_the_maximum(each[0] if len(each) == 1 else _worst_of(each))
+    # An intersection that is protected comes first, and the columns after it add no further one.
+    first, *others = rows.groups.subset(audited)
+    apart = [attribute for attribute in others if attribute.name not in first.name.split(" & ")]
+    return (
+        _with_intersections(found, rows.subset(audited), [first, *apart], how, rng)
+        if apart
+        else found
+    )

@@ -6,7 +6,7 @@
 __all__ = ['NUMBER', 'NUMBER_LIKE', 'DATE', 'MARKS', 'SAMPLE', 'FEW_MARKS', 'STYLES', 'CATEGORIES', 'FEWEST_FOR_CODES',
            'MOST_BYTES', 'MOST_VALUES', 'flag', 'Columns', 'labels', 'features', 'read_whole']
 
-# %% ../../nbs/4_internals/10_cli/02_columns.ipynb #65dd1775
+# %% ../../nbs/4_internals/10_cli/02_columns.ipynb #0e906606
 import re
 import unicodedata
 from collections.abc import Callable
@@ -25,7 +25,8 @@ from mbfpca.cli._reading import (
     read_chunks,
     separator_of,
 )
-from ..tables._encoder import MOST_CATEGORIES, holds_numbers
+from ..tables._encoder import MOST_CATEGORIES
+from ..tables._values import holds_numbers
 
 # %% ../../nbs/4_internals/10_cli/02_columns.ipynb #a14e7bef
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"

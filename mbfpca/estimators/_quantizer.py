@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PIECES', 'ROWS_PER_PIECE', 'KMEANS_ROWS', 'KMEANS_STEPS', 'Pieces', 'cut_into_pieces', 'FairQuantizer']
 
-# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #c3135fc3
+# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #4c0881d1
 import warnings
 from collections.abc import Hashable, Iterable
 from copy import copy
@@ -15,10 +15,10 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -26,13 +26,13 @@ from .._checks import Seed, check_number, generator
 from .._format import Saving
 from .._threads import suitable_threads
 from ._base import all_or_nothing
-from ._levels import merge
+from ._levels import merge, worth
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._groups import Comparisons, compare_groups
 from ..rows._container import Rows
 from ..rows._labels import label_to_predict
 
-# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #e335406b
+# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #c0d544d9
 PIECES = 256
 ROWS_PER_PIECE = 20  # with fewer, a piece's shares of the groups are mostly noise
 KMEANS_ROWS = 20_000  # more do not move the centres
@@ -50,6 +50,11 @@ def _metric(X: np.ndarray, Y: np.ndarray, label_weight: float) -> np.ndarray:
     return np.hstack([np.sqrt(share) * _unit_variance(X @ M) * M for share, M in parts if share])
 
 
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    "By differences, so that the answer depends neither on the origin nor on the other rows."
+    return KDTree(centres).query(points)[1]
+
+
 def _cut(points: np.ndarray, n_levels: int, rng: np.random.Generator) -> np.ndarray:
     "The centres of the pieces."
     some = points[rng.permutation(len(points))[:KMEANS_ROWS]]
@@ -62,7 +67,7 @@ def _cut(points: np.ndarray, n_levels: int, rng: np.random.Generator) -> np.ndar
             .cluster_centers_
         )
 
-# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #f0a13e7d
+# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #b17f2166
 class Pieces(NamedTuple):
     metric: np.ndarray
     centres: np.ndarray
@@ -84,7 +89,7 @@ def cut_into_pieces(
     centred = X - X.mean(axis=0)
     metric = _metric(centred, Y, label_weight)
     centres = _cut(X @ metric, n_levels, rng)
-    occupied, piece = np.unique(pairwise_distances_argmin(X @ metric, centres), return_inverse=True)
+    occupied, piece = np.unique(_nearest(X @ metric, centres), return_inverse=True)
     member = sparse.csr_array((weight / weight.sum(), (piece, np.arange(len(X)))))
     useful = np.hstack(
         [
@@ -104,9 +109,50 @@ def cut_into_pieces(
         metric, centres[occupied], member.sum(axis=1), member @ X, member @ useful, by_cell @ scaled
     )
 
-# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #f7b59941
+# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #abd51e9c
+class _TwoHalves(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    "Cutting into pieces and merging them are apart, so that one set of pieces can be merged in several ways."
+
+    def _fit_several(self, rows: Rows, settings: Iterable[dict]) -> list[Self]:
+        "Fitted copies that differ in `n_levels` or `fairness_weight`, from one set of pieces."
+        pieces = self._pieces(rows)
+        return [copy(self).set_params(**own)._merge(pieces) for own in settings]
+
+    def _pieces(self, rows: Rows) -> Pieces:
+        check_number("n_levels", self.n_levels, 1, PIECES, whole=True)
+        check_number("label_weight", self.label_weight, 0, 1)
+        check_number("fairness_weight", self.fairness_weight, 0)
+        rows = rows.with_X(
+            validate_data(self, rows.X, dtype=np.float64, ensure_min_samples=2)
+        ).checked()
+        X, rng = rows.X, generator(self.random_state)
+        protection = Protection(self.intersect, self.continuous, self.unknown)
+        comparisons = compare_groups(
+            rows.groups, len(X), self.fairness, rows.y, self.pos_label, protection, rows.weight
+        )
+        Y = label_to_predict(rows.y, len(X)).centred() if self.label_weight else X[:, :0]
+        return cut_into_pieces(
+            X, Y, comparisons, rows.weights, self.label_weight, self.n_levels, rng
+        )
+
+    def _merge(self, pieces: Pieces) -> Self:
+        signs = np.repeat(
+            [1, -self.fairness_weight], [pieces.useful.shape[1], pieces.gaps.shape[1]]
+        )
+        level = merge(np.hstack([pieces.useful, pieces.gaps]), pieces.sizes, signs, self.n_levels)
+        member = level == np.arange(level.max() + 1)[:, None]
+        self.metric_, self.centres_, self.centre_levels_ = pieces.metric, pieces.centres, level
+        self.kept_ = worth(pieces.useful, pieces.sizes, np.ones(pieces.useful.shape[1]), level)
+        self.levels_ = member @ pieces.row_sums / (member @ pieces.sizes)[:, None]
+        return self
+
+    def _pieces_of(self, X: np.ndarray) -> np.ndarray:
+        "The nearest centre to each row."
+        return _nearest(X @ self.metric_, self.centres_)
+
+# %% ../../nbs/4_internals/06_estimators/14_quantizer.ipynb #6abb5933
 @dataclass(eq=False, repr=False)
-class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class FairQuantizer(_TwoHalves):
     """Replace each row by one of a few points, chosen so that the groups fall on them alike.
 
     Parameters
@@ -127,6 +173,8 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     ----------
     levels_ : array of shape (levels, n_features)
         The points: the means of their training rows.
+    kept_ : float
+        The share of the objective's variance that the levels keep.
     metric_, centres_, centre_levels_ : array
         A row x takes the level of the centre that is nearest to `x @ metric_`.
 
@@ -171,44 +219,11 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
             self._merge(self._pieces(Rows.paired(X, sensitive_features, y, sample_weight)))
         return self
 
-    def fit_several(self, rows: Rows, settings: Iterable[dict]) -> list[Self]:
-        "Fitted copies that differ in `n_levels` or `fairness_weight`, from one set of pieces."
-        pieces = self._pieces(rows)
-        return [copy(self).set_params(**own)._merge(pieces) for own in settings]
-
-    def _pieces(self, rows: Rows) -> Pieces:
-        check_number("n_levels", self.n_levels, 1, PIECES, whole=True)
-        check_number("label_weight", self.label_weight, 0, 1)
-        check_number("fairness_weight", self.fairness_weight, 0)
-        rows = rows.with_X(
-            validate_data(self, rows.X, dtype=np.float64, ensure_min_samples=2)
-        ).checked()
-        X, rng = rows.X, generator(self.random_state)
-        protection = Protection(self.intersect, self.continuous, self.unknown)
-        comparisons = compare_groups(
-            rows.groups, len(X), self.fairness, rows.y, self.pos_label, protection, rows.weight
-        )
-        Y = label_to_predict(rows.y, len(X)).centred() if self.label_weight else X[:, :0]
-        return cut_into_pieces(
-            X, Y, comparisons, rows.weights, self.label_weight, self.n_levels, rng
-        )
-
-    def _merge(self, pieces: Pieces) -> Self:
-        signs = np.repeat(
-            [1, -self.fairness_weight], [pieces.useful.shape[1], pieces.gaps.shape[1]]
-        )
-        level = merge(np.hstack([pieces.useful, pieces.gaps]), pieces.sizes, signs, self.n_levels)
-        member = level == np.arange(level.max() + 1)[:, None]
-        self.metric_, self.centres_, self.centre_levels_ = pieces.metric, pieces.centres, level
-        self.levels_ = member @ pieces.row_sums / (member @ pieces.sizes)[:, None]
-        return self
-
     def transform(self, X: ArrayLike) -> np.ndarray:
         "Each row's point. It needs no groups."
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
-        piece = pairwise_distances_argmin(rows @ self.metric_, self.centres_)
-        return self.levels_[self.centre_levels_[piece]].astype(rows.dtype)
+        return self.levels_[self.centre_levels_[self._pieces_of(rows)]].astype(rows.dtype)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,9 +7,9 @@ __all__ = ['MAX_GROUPS', 'NUMBERED_GROUPS', 'WHOLE_NUMBERED_GROUPS', 'ROWS_PER_G
            'most_groups', 'encode_labels', 'positive_code', 'Attribute', 'Attributes', 'mid_ranks', 'intersection',
            'Protection', 'read_attributes', 'encode_groups']
 
-# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #a22a085c
+# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #55751229
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import compress
 from typing import NamedTuple, Self, TypeAlias
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._checks import check_choice, require_columns, warn
+from .._checks import check_choice, check_number, require_columns, warn
 from ..rows._labels import Label, as_frame, factorise, read_label
 
 # %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #5b97b7ab
@@ -70,7 +70,7 @@ def positive_code(labels: list, pos_label: Hashable = None) -> int:
         )
     return labels.index(pos_label)
 
-# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #09d8e58e
+# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #a5b0c549
 BANDS = 4
 
 
@@ -99,6 +99,9 @@ class Attributes:
     "All that is protected in a table. It is read once, so that every part of a split has the same groups."
 
     each: list[Attribute]
+    uncovered: list[str] = field(
+        default_factory=list
+    )  # the groups that are left out for their size
 
     def __iter__(self) -> Iterator[Attribute]:
         return iter(self.each)
@@ -106,7 +109,7 @@ class Attributes:
     def subset(self, rows: np.ndarray) -> Self:
         return replace(self, each=[attribute.subset(rows) for attribute in self])
 
-# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #29885151
+# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #9ed9f44d
 def mid_ranks(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     "The share of the weight below each value, counting half of its ties."
     place = np.unique(values, return_inverse=True)[1]
@@ -124,9 +127,14 @@ def _quantity(name: str, codes: np.ndarray, values: list, weight: np.ndarray) ->
     ranks[known] = mid_ranks(codes[known], weight[known])
     band = np.full(len(codes), -1)
     band[known] = np.unique((BANDS * ranks[known]).astype(int), return_inverse=True)[1]
+    if band.max() == 0:  # nearly all have one value
+        band[known] = codes[known] > 0
     limits = pd.Series(codes[known]).groupby(band[known]).agg(["min", "max"]).to_numpy()
     return Attribute(
-        name, band, [f"{name} {values[low]:g} to {values[high]:g}" for low, high in limits], ranks
+        name,
+        band,
+        [f"{name} {values[low]:.10g} to {values[high]:.10g}" for low, high in limits],
+        ranks,
     )
 
 
@@ -143,17 +151,19 @@ def intersection(attributes: Sequence[Attribute]) -> Attribute:
         name = f"{name} & {other.name}"
     return Attribute(name, codes, groups)
 
-# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #2c90a735
+# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #b218beba
 Continuous: TypeAlias = bool | Hashable | Sequence[Hashable]
 
 
 @dataclass(frozen=True)
 class Protection:
-    "How to read `sensitive_features`. The fields are the public arguments of the same names."
+    "How to read `sensitive_features`. Most fields are the public arguments of the same names."
 
     intersect: bool = True
     continuous: Continuous = None
     unknown: str = "error"
+    min_group_size: int = 0
+    may_be_alone: bool = False  # for a check, which knows the other groups from its fit
 
     def quantities(self, columns: Sequence[Hashable]) -> list[str]:
         "The names of the columns that are continuous."
@@ -167,7 +177,41 @@ class Protection:
 
 PLAIN = Protection()
 
-# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #c9cb3eb0
+# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #e907445f
+def _named(attribute: Attribute) -> Attribute:
+    return attribute._replace(groups=[f"{attribute.name} {group}" for group in attribute.groups])
+
+
+def _protected(
+    categories: list[Attribute], quantities: list[Attribute], protection: Protection
+) -> Attributes:
+    least = protection.min_group_size
+    check_number("min_group_size", least, 0, whole=True)
+    apart = [_named(attribute) for attribute in categories] if len(categories) > 1 else categories
+    each = [intersection(categories)] if categories and protection.intersect else apart
+    for name, _, groups, _ in each:
+        if len(groups) < 2 and not protection.may_be_alone:
+            raise ValueError(f"{name} holds only one group, {groups}; at least two are needed.")
+    if len(each) < len(apart):
+        covered = each[0].only(each[0].sizes() >= least).codes >= 0
+        each += [own for own in apart if len(own.groups) > 1 and (own.codes[~covered] >= 0).any()]
+    kept, uncovered = [], []
+    for attribute in each + quantities:
+        large = attribute.sizes() >= least
+        if not protection.may_be_alone:
+            large &= large.sum() > 1  # one group is compared with nobody
+        uncovered += attribute.only(~large).groups
+        if large.sum() > MAX_GROUPS:
+            raise ValueError(
+                f"{attribute.name} makes {large.sum()} groups; the limit is {MAX_GROUPS}. Try `intersect=False`."
+            )
+        if large.any():
+            kept.append(attribute.only(large))
+    if not kept:
+        raise ValueError(f"No two groups have the {least} rows that `min_group_size` asks for.")
+    return Attributes(kept, uncovered)
+
+# %% ../../nbs/4_internals/03_fairness/01_attributes.ipynb #6604c834
 def read_attributes(
     sensitive_features: ArrayLike | Attributes | None,
     n_rows: int,
@@ -204,21 +248,8 @@ def read_attributes(
             what,
             "If it is a quantity, pass `continuous=True`. If it holds codes, `give them as text`.",
         )
-        apart = not protection.intersect and frame.shape[1] > 1
-        categories.append(
-            Attribute(name, codes, [f"{name} {value}" if apart else str(value) for value in values])
-        )
-    attributes = (
-        [intersection(categories)] if categories and protection.intersect else categories
-    ) + quantities
-    for name, _, groups, _ in attributes:
-        if len(groups) < 2:
-            raise ValueError(f"{name} holds only one group, {groups}; at least two are needed.")
-        if len(groups) > MAX_GROUPS:
-            raise ValueError(
-                f"{name} makes {len(groups)} groups; the limit is {MAX_GROUPS}. Try `intersect=False`."
-            )
-    return Attributes(attributes)
+        categories.append(Attribute(name, codes, [str(value) for value in values]))
+    return _protected(categories, quantities, protection)
 
 
 def encode_groups(

@@ -5,17 +5,23 @@
 # %% auto #0
 __all__ = ['model_page']
 
-# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #d849be4c
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #58ab988f
 from collections.abc import Sequence
 
 import pandas as pd
 
 from ..fairness._gaps import Interval
-from ._audit_page import audit_page, closing_sections, figures_table, picture_sections
+from mbfpca.reports._audit_page import (
+    banner,
+    certificate_sections,
+    closing_sections,
+    figures_table,
+    picture_sections,
+)
 from ._page import Page, Section
 from ..tables._chain import TableModel
 
-# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #9a959d84
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #3de41d54
 def _before_and_after(model: TableModel) -> Section:
     baseline = {
         row.measure: Interval(row.value, row.low, row.high) for row in model.baseline_.itertuples()
@@ -37,9 +43,10 @@ def model_page(model: TableModel, notes: Sequence[str] = ()) -> Page:
     )
     sections = [
         _before_and_after(model),
+        *certificate_sections(model.certificate_),
         *picture_sections(found),
         Section("The columns", table=model.columns_.round(2)),
         Section("Settings", table=settings),
         *closing_sections(found, [*notes, *model.notes_]),
     ]
-    return audit_page(found)._replace(sections=sections)
+    return Page(*banner(found, model.certificate_), sections)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Rows']
 
-# %% ../../nbs/4_internals/02_rows/08_container.ipynb #27d68a88
+# %% ../../nbs/4_internals/02_rows/08_container.ipynb #cf1e11e3
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing  # documented, despite its name
 
 from ._dask import is_dask
-from ._pairing import paired
+from ._pairing import as_pandas, paired
 
 # %% ../../nbs/4_internals/02_rows/08_container.ipynb #03ac4ed0
 def _checked_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray:
@@ -44,7 +44,7 @@ def _persons(ids: ArrayLike, n_rows: int) -> np.ndarray:
         )
     return frame.groupby(list(frame), sort=False).ngroup().to_numpy()
 
-# %% ../../nbs/4_internals/02_rows/08_container.ipynb #c8965e27
+# %% ../../nbs/4_internals/02_rows/08_container.ipynb #c13c4713
 def _subset(values: Any, rows: np.ndarray, n_rows: int) -> Any:
     if hasattr(type(values), "subset"):
         return values.subset(rows)
@@ -85,6 +85,10 @@ class Rows:
         return replace(
             rows, weight=rows.weight / rows.weight.mean() if np.ptp(rows.weight) else None
         )
+
+    def in_memory(self) -> Self:
+        "`checked`, with a lazy table computed, and a polars or Arrow one as pandas."
+        return self.with_X(self.X.compute() if is_dask(self.X) else as_pandas(self.X)).checked()
 
     def subset(self, rows: np.ndarray) -> Self:
         "By a mask or by positions."

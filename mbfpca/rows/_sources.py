@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['Matrix', 'Names', 'CHUNK_VALUES', 'CHUNK_ROWS', 'MOST_CHUNK_VALUES', 'SPARSE_CHUNK_ROWS', 'Notes', 'Swept', 'Visit',
            'chunks', 'check_finite', 'centre', 'times', 'project', 'notes_of', 'combine', 'sweep_memory', 'as_matrix',
-           'dense', 'total_variance']
+           'dense', 'levels_of', 'total_variance']
 
-# %% ../../nbs/4_internals/02_rows/01_sources.ipynb #0b4a6838
+# %% ../../nbs/4_internals/02_rows/01_sources.ipynb #ff1e5c2d
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
@@ -94,7 +95,7 @@ def sweep_memory(X: Matrix, visit: Visit, notes: Notes) -> Swept:
     "One pass over an in-memory matrix."
     return reduce(combine, (visit(X[rows], notes_of(notes, rows)) for rows in chunks(X)))
 
-# %% ../../nbs/4_internals/02_rows/01_sources.ipynb #2199b297
+# %% ../../nbs/4_internals/02_rows/01_sources.ipynb #ca64497c
 def as_matrix(Z: ArrayLike) -> Matrix:
     "A finite float matrix, dense or CSR. One dimension becomes one column."
     columns = getattr(Z, "columns", None)
@@ -113,6 +114,23 @@ def as_matrix(Z: ArrayLike) -> Matrix:
 
 def dense(X: Matrix) -> np.ndarray:
     return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def levels_of(Z: Matrix) -> np.ndarray:
+    "A code from 0 for each distinct row."
+    if sparse.issparse(Z):
+        stored = (
+            Z + sparse.csr_array(Z.shape, dtype=Z.dtype)
+        ).tolil()  # the sum drops stored zeros
+        rows = zip(map(tuple, stored.rows), map(tuple, stored.data), strict=True)
+        return pd.factorize(pd.Series(list(rows), dtype=object))[0]
+    level = np.zeros(len(Z), int)
+    for column in Z.T:
+        codes, values = pd.factorize(column)
+        level = pd.factorize(level * len(values) + codes)[0]
+        if level.max(initial=0) == len(Z) - 1:
+            break
+    return level
 
 
 def total_variance(X: ArrayLike, weight: np.ndarray | None = None) -> float:

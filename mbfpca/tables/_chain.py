@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['TableModel']
 
-# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #731eff21
-from collections.abc import Hashable, Iterable, Sequence
+# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #709219b7
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -26,6 +26,7 @@ from mbfpca._checks import (
     check_choice,
     check_number,
     generator,
+    quietly,
     require_columns,
     speaking_to,
     warn,
@@ -33,20 +34,28 @@ from mbfpca._checks import (
 from .._files import write_atomically
 from .._format import Saving
 from ..auditing._examine import Procedure
+from ..auditing._folds import warn_of_repeats
 from ..auditing._together import examine
 from ..estimators._base import all_or_nothing
 from ..estimators._self_check import LeakWarning
 from ..fairness._attributes import Attributes, Continuous, Protection, read_attributes
+from ..fairness._certificate import Certificate, CertificateWarning, listed
 from ..fairness._groups import label_strata
+from ..fairness._proof import prove
 from ..rows._container import Rows
 from ..rows._labels import label_to_predict
 from ..rows._split import split
 from ._baseline import baseline_figures
-from ._encoder import as_table
+from ._bins import Bins
+from ._check import Check, drift_of, with_certified_groups
+from ._choice import Candidate, Forecast, choose
 from ._review import is_recoding
+from ._values import as_table
 
-# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #b0298e22
+# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #6b43fb42
 def _names(columns: Any) -> list[str]:
+    if columns is None:
+        return []
     many = isinstance(columns, Iterable) and not isinstance(columns, str)
     return [str(name) for name in (columns if many else [columns])]
 
@@ -83,9 +92,9 @@ def _comparable(train: Rows, fairness: str, pos_label: Hashable) -> Rows:
         )
     return replace(train, groups=Attributes(each)).checked()
 
-# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #db31d973
-class TableModel(Saving, TransformerMixin, BaseEstimator):
-    "A model of a raw table that is certified and audited on rows that it set aside."
+# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #ab832a55
+class _Fitting(Saving, TransformerMixin, BaseEstimator):
+    "The steps at both ends of the chain."
 
     protected: str | Sequence[str]
     max_gap: float | None
@@ -97,14 +106,31 @@ class TableModel(Saving, TransformerMixin, BaseEstimator):
     intersect: bool
     continuous: Continuous
     unknown: str
+    ids: str | Sequence[str] | None
+    min_group_size: int
+    certificate_: Certificate
+
+    @property
+    def certified_gap_(self) -> float:
+        return self.certificate_.gap
 
     def _check_settings(self) -> None:
         check_choice("fairness", self.fairness, ["dp", "eop", "eod"])
         if self.max_gap is not None:
             check_number("max_gap", self.max_gap, 0, 1, above=True)
 
-    def _fit_steps(self, train: Rows, aside: Rows, left_out: dict[str, str]) -> None:
-        "Encode, project, cut and certify."
+    def _fit_steps(
+        self, train: Rows, forecast: Forecast, left_out: dict[str, str]
+    ) -> list[Candidate]:
+        "Encode and project the training rows, and offer ways to cut the result, in the order of their tests."
+        raise NotImplementedError
+
+    def _levels(self, table: pd.DataFrame) -> Callable[[Any], np.ndarray]:
+        "The output for a table that has been read, as a function of the last step."
+        raise NotImplementedError
+
+    def _keep(self, step: Any) -> None:
+        "Make `step` the last one."
         raise NotImplementedError
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
@@ -123,7 +149,9 @@ class TableModel(Saving, TransformerMixin, BaseEstimator):
             rows, left_out = self._read(table, y, sample_weight)
             aside = split(rows, [attribute.codes for attribute in rows.groups], self.test_size, rng)
             train = _comparable(rows.subset(~aside), self.fairness, self.pos_label)
-            self._fit_steps(train, rows.subset(aside), left_out)
+            self.bins_: Bins | None = Bins().fit(train.X, weight=train.weight)
+            forecast = Forecast(train, self.fairness, self.pos_label, aside.sum() / len(train))
+            self._certify(self._fit_steps(train, forecast, left_out), rows, aside, rng)
             self._audit(rows, aside, rng)
             self.feature_names_in_ = table.columns.to_numpy(object)
             self.n_features_in_ = table.shape[1]
@@ -139,22 +167,114 @@ class TableModel(Saving, TransformerMixin, BaseEstimator):
         require_columns([*protected, *drop], table.columns)
         if repeated := sorted(set(table.columns[table.columns.duplicated()]) - set(drop)):
             raise ValueError(f"X has more than one column named {repeated[0]!r}.")
-        rows = Rows.paired(table, None, y, weight).checked()
-        protection = Protection(self.intersect, self.continuous, self.unknown)
+        ids = _names(self.ids)
+        require_columns(ids, table.columns)
+        rows = Rows.paired(table, None, y, weight, table[ids] if ids else None).checked()
+        protection = Protection(self.intersect, self.continuous, self.unknown, self.min_group_size)
+        if not ids:
+            warn_of_repeats(rows.X.drop(columns=drop))
         groups = read_attributes(rows.X[protected], len(rows), protection, rows.weight)
         label = None if y is None else label_to_predict(rows.y, len(rows))
-        left_out = _left_out(rows.X, protected, drop, protection)
+        left_out = _left_out(rows.X, protected, drop + ids, replace(protection, min_group_size=0))
         return replace(
             rows, X=rows.X.drop(columns=list(left_out)), groups=groups, y=label
         ), left_out
 
+    def _certify(
+        self, candidates: list[Candidate], rows: Rows, aside: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        seed = int(rng.integers(2**31))
+        with quietly():  # the steps have spoken of this table
+            output = self._levels(rows.X)
+
+        def certificate(candidate: Candidate) -> Certificate:
+            return prove(
+                rows.with_X(output(candidate.step)),
+                aside,
+                self.fairness,
+                self.pos_label,
+                seed,
+                self.max_gap,
+            )
+
+        if self.max_gap is None:
+            chosen, self.certificate_ = candidates[0], certificate(candidates[0])
+        else:
+            chosen, self.certificate_ = choose(candidates, certificate)
+        self._keep(chosen.step)
+        if self.certificate_.missed:
+            warn(
+                f"`max_gap`={self.max_gap} could not be certified with {len(rows):,} rows: "
+                f"the bound reached is {self.certified_gap_:.3f}. {self.certificate_.cause}",
+                CertificateWarning,
+            )
+
     def _audit(self, rows: Rows, aside: np.ndarray, rng: np.random.Generator) -> None:
-        with speaking_to(Caller((), (UserWarning,))):  # the steps have spoken of these rows
+        with quietly():
             Z = self._output(rows.X)
-        self.audit_ = examine(rows.with_X(Z), aside, Procedure(self.pos_label), rng)
-        if self.fairness == "dp":
-            self.audit_ = replace(self.audit_, certified_gap=self.certified_gap_)
+        self.audit_ = examine(
+            rows.with_X(Z), aside, Procedure(self.pos_label), rng, self.certificate_
+        )
         self.baseline_ = baseline_figures(rows, aside, self.pos_label, rng)
+
+# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #f0988f8a
+class TableModel(_Fitting):
+    "A model of a raw table that is certified and audited on rows that it set aside."
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        "The output for a table's rows. Columns are matched by name, and the protected ones are not needed."
+        check_is_fitted(self)
+        return self._output(as_table(X))
+
+    def check(
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Check:
+        """Certify the model again on new rows, against its own `max_gap`, and measure each column's drift.
+
+        The result has `certificate` (None without the protected columns), `drift` (each column's
+        population stability index), `decide()` and `save(path)`. Only "eop" and "eod" need `y`.
+        """
+        check_is_fitted(self)
+        caller, table = Caller(self.get_params()), as_table(X)
+        protected, ids = _names(self.protected), _names(self.ids)
+        lacking = [name for name in protected + ids if name not in table]
+        if self.fairness != "dp" and y is None:
+            lacking.append("the label")
+        with speaking_to(caller), config_context(transform_output="default"):
+            rows = self._read_again(table, y, sample_weight, not lacking)
+            drift = pd.Series(dtype=float, name="drift")
+            moved: list[str] = []
+            if self.bins_ is None:
+                warn(
+                    "This model was saved without the shares of its training rows, so drift cannot be measured."
+                )
+            else:
+                drift, moved = drift_of(self.bins_, self.n_rows_["training"], rows.X, rows.weight)
+            certificate = None
+            if lacking:
+                caller.notes.append(f"A certificate needs {listed(lacking)}.")
+            else:
+                everyone, output = np.ones(len(rows), bool), rows.with_X(self._output(rows.X))
+                certificate = prove(
+                    output, everyone, self.fairness, self.pos_label, 0, self.max_gap
+                )
+        if self.max_gap is None:
+            caller.notes.append("The model has no `max_gap` to be held against.")
+        return Check(certificate, drift, moved, caller.notes)
+
+    def _read_again(
+        self, table: pd.DataFrame, y: ArrayLike | None, weight: ArrayLike | None, whole: bool
+    ) -> Rows:
+        "New rows, with their groups if the table is `whole`."
+        if not whole:
+            return Rows.paired(table, weight=weight).checked()
+        ids = _names(self.ids)
+        rows = Rows.paired(table, None, y, weight, table[ids] if ids else None).checked()
+        protection = Protection(self.intersect, self.continuous, self.unknown, may_be_alone=True)
+        groups = read_attributes(rows.X[_names(self.protected)], len(rows), protection, rows.weight)
+        return replace(
+            rows, groups=with_certified_groups(groups, self.certificate_, self.min_group_size)
+        )
 
     def save_report(self, path: str | PathLike) -> None:
         "Write the fit's full report, as one self-contained HTML page."

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['RECODED', 'REVIEW_ROWS', 'is_recoding', 'review']
 
-# %% ../../nbs/4_internals/08_tables/09_review.ipynb #5e42a5ac
+# %% ../../nbs/4_internals/08_tables/09_review.ipynb #c164ef8c
 import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from ..estimators._mbfpca import MbFPCA
-from ._encoder import RARE, TableEncoder, as_numbers, holds_numbers
+from ._encoder import RARE, TableEncoder
+from ._values import as_numbers, holds_numbers
 
 # %% ../../nbs/4_internals/08_tables/09_review.ipynb #b68789b8
 RECODED = 0.05  # of the mistakes made by guessing the commonest group are left

@@ -1,0 +1,195 @@
+"The certificate is never false, says whom it covers, and is honest when it fails."
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from mbfpca import FairEncoder, audit, certify, load
+from mbfpca.fairness._attributes import read_attributes
+from mbfpca.fairness._proof import prove
+from mbfpca.rows._container import Rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+class Unaudited(FairEncoder):
+    def _audit(self, *arguments):
+        "It would take most of the time, and is no part of the proof."
+
+
+def population(n, seed=0):
+    rng = np.random.default_rng(seed)
+    male, (pay, debt, rent, noise) = rng.random(n) < 0.6, rng.normal(size=(4, n))
+    X = pd.DataFrame(
+        {"sex": np.where(male, "m", "f"), "pay": pay + 0.6 * male, "debt": debt, "rent": rent}
+    )
+    return X, X.pay - debt + noise > 0
+
+
+def true_gap(model, X):
+    shares = pd.crosstab(model.transform(X)[:, 0], X.sex.to_numpy(), normalize="columns")
+    return (shares.f - shares.m).abs().sum() / 2
+
+
+@pytest.mark.parametrize(("levels", "groups"), [(2, 2), (8, 2), (3, 5)])
+def test_the_certificate_covers_known_distributions(levels, groups):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.full(levels, 5), groups)
+    truth = np.abs(chances[:, None] - chances).sum(axis=2).max() / 2
+    sizes = 100 * np.arange(1, groups + 1)
+    group = np.repeat(np.arange(groups), sizes)
+    samples = (
+        np.concatenate([rng.choice(levels, n, p=p) for n, p in zip(sizes, chances, strict=True)])
+        for _ in range(120)
+    )
+    bounds = np.array([certify(Z, group).gap for Z in samples])
+    assert (
+        np.sum(bounds < truth) <= stats.binom.ppf(0.99, 120, 0.05) and bounds.mean() < truth + 0.15
+    )
+
+
+def test_the_audit_shows_the_same_certificate():
+    Z, group = np.repeat([0, 1, 0, 1], [300, 200, 100, 150]), np.repeat([0, 1], [500, 250])
+    normal = 0.2 + 1.645 * np.sqrt(0.24 * (1 / 500 + 1 / 250))
+    assert (
+        audit(Z, group, permutations=39).certified_gap
+        == certify(Z, group).gap
+        == pytest.approx(normal, abs=0.004)
+    )
+
+
+def test_the_whole_fit_covers_a_known_population():
+    "The limit is spent, so the true gaps come near it."
+    everyone = population(100_000, seed=99)[0]
+    fits = [
+        Unaudited("sex", max_gap=0.15, tau=0.5, random_state=k).fit(*population(1500, k))
+        for k in range(20)
+    ]
+    gaps, bounds = np.array([(true_gap(fit, everyone), fit.certified_gap_) for fit in fits]).T
+    assert np.sum(gaps > bounds) <= 2 and np.mean(bounds == 0.15) > 0.6 and gaps.max() > 0.075
+
+
+def test_a_gap_is_shown_only_where_it_is_real():
+    rng, group = np.random.default_rng(0), np.arange(400) % 4
+    least = [certify(rng.integers(12, size=400), group).least_gap for _ in range(60)]
+    assert np.count_nonzero(least) <= 7
+    assert certify(group == 0, group).decide(0.5) == "fail"
+
+
+def test_people_are_counted_and_not_rows():
+    group, z = np.arange(600) % 2, np.arange(600) % 4 == 0  # the gap is 0.5
+    person = np.repeat(np.arange(600), np.where(z, 1, 20))
+    assert certify(z[person], group[person]).gap < 0.2  # the control
+    found = audit(z[person], group[person], ids=person, max_rows=1000, permutations=39)
+    assert found.certified_gap > 0.5 and found.downstream == {} and found.leakage > 0.7
+
+
+def test_a_fit_splits_people_and_warns_without_ids():
+    (X, y), person = population(300), np.repeat(np.arange(300), 5)
+    X, y = X.iloc[person], y.iloc[person]
+    with pytest.warns(UserWarning, match="repeat another.*`ids`"):
+        Unaudited("sex", max_gap=0.3, tau=0.5).fit(X, y)
+    model = Unaudited("sex", max_gap=0.3, tau=0.5, ids="who").fit(X.assign(who=person), y)
+    (pair,) = model.certificate_.pairs.itertuples()
+    assert 5 * (pair.people + pair.other_people) == model.n_rows_["aside"] < 460
+
+
+def test_rare_heavy_rows_widen_the_bound():
+    "A sixth of one group's weight lies in 0.2% of its rows, at a level of their own."
+    rng, group, false = np.random.default_rng(0), np.arange(6000) % 2, 0
+    for seed in range(60):
+        heavy = (rng.random(6000) < 0.002) & (group == 0)
+        rows = Rows(1.0 * heavy, read_attributes(group, 6000), weight=np.where(heavy, 100.0, 1))
+        false += prove(rows, np.arange(6000) < 1800, "dp", None, seed).gap < 0.2 / 1.198
+    assert false <= 6
+
+
+def test_known_sex_is_covered_where_race_is_unknown():
+    rng = np.random.default_rng(0)
+    sex, blank = rng.integers(2, size=4000), rng.random(4000) < 0.5
+    groups = pd.DataFrame({"sex": sex, "race": np.where(blank, None, rng.choice(["A", "B"], 4000))})
+    assert certify(blank * sex, groups, unknown="ignore").gap > 0.5
+
+
+def test_stray_rows_are_named_and_can_be_left_out():
+    X, y = population(2000)
+    X.loc[0, "sex"] = "x"
+    with pytest.warns(UserWarning, match=r"too small to certify.*'x' \(0\).*min_group_size"):
+        assert Unaudited("sex", max_gap=0.2, tau=0.5).fit(X, y).certified_gap_ == 1
+    certificate = Unaudited("sex", max_gap=0.2, tau=0.5, min_group_size=10).fit(X, y).certificate_
+    assert (
+        certificate.gap == 0.2
+        and certificate.uncovered == ["x"]
+        and "nothing of 'x'" in str(certificate)
+    )
+
+
+def test_a_quantitys_ranges_are_named():
+    age = np.tile(np.arange(20, 100), 20)
+    certificate = certify(age % 20 < 10, pd.Series(age, name="age"), continuous=True)
+    assert "ranges 'age 20 to 39', 'age 40 to 59'" in str(certificate)
+
+
+def test_the_rows_set_aside_teach_the_map_nothing(monkeypatch):
+    (X, y), aside = population(600), np.arange(600) < 200
+    monkeypatch.setattr("mbfpca.tables._chain.split", lambda *_: aside)
+    X["town"] = np.resize(["a", "b", "c"], 600)
+    other = X.assign(pay=X.pay.mask(aside, 3 * X.pay), town=X.town.mask(aside, "new"))
+    first, second = (
+        Unaudited("sex").fit(table, label) for table, label in [(X, y), (other, y ^ aside)]
+    )
+    np.testing.assert_array_equal(first.transform(X), second.transform(X))
+
+
+@pytest.fixture(scope="module")
+def signed():
+    return FairEncoder("sex", max_gap=0.15, tau=0.5).fit(*population(3000))
+
+
+def headline(save, folder):
+    save(folder / "page.html")
+    return re.search("<h1>(.*?)</h1>", (folder / "page.html").read_text("utf-8"), re.S)[1]
+
+
+def test_everything_shows_one_certificate(signed, tmp_path):
+    signed.save(tmp_path / "model.json")
+    loaded = load(tmp_path / "model.json")
+    assert (
+        signed.audit_.certificate is signed.certificate_
+        and str(signed.certificate_) in signed.audit_.verdict
+    )
+    assert (
+        headline(loaded.save_report, tmp_path)
+        == headline(loaded.audit_.save, tmp_path)
+        == str(signed.certificate_)
+    )
+    pd.testing.assert_frame_equal(loaded.certificate_.pairs, signed.certificate_.pairs)
+
+
+def test_a_missed_limit_is_never_a_pass(tmp_path):
+    model = FairEncoder("sex", max_gap=0.02, tau=0.5, fairness="eop").fit(*population(600))
+    assert (
+        headline(model.save_report, tmp_path).startswith("Not certified")
+        and model.audit_.decide() != "pass"
+    )
+    assert not re.search(r"\bpass\b", (tmp_path / "page.html").read_text("utf-8"), re.I)
+    assert "positive label" in str(model.certificate_)
+
+
+def test_next_quarter(signed, tmp_path):
+    X = population(20_000, seed=1)[0]
+    same, blind = signed.check(X), signed.check(X.drop(columns="sex"))
+    assert same.decide() == "pass" and same.drift.max() < 0.05
+    assert (
+        blind.decide() == "inconclusive"
+        and blind.certificate is None
+        and blind.drift.equals(same.drift)
+    )
+    shifted = signed.check(X.assign(debt=X.debt + 3 * (X.sex == "f")))
+    assert shifted.decide() == "fail" and shifted.drift.idxmax() == "debt"
+    assert headline(shifted.save, tmp_path).startswith("Not certified")
+    assert signed.check(X[:60]).decide() == "inconclusive"
+    assert signed.check(X[X.sex == "m"]).certificate.gap == 1

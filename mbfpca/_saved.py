@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EncoderPipeline', 'load']
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #70867238
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #28e27494
 from dataclasses import fields
 from itertools import compress
 from os import PathLike
@@ -28,11 +28,21 @@ from .fairness._certificate import Certificate
 from .tables._bins import Bins
 from .tables._encoder import TableEncoder
 from .tables._fair_encoder import FairEncoder
+from .tables._reader import ColumnReader
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #a7e6840c
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #907f6c95
 _STEPS: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (MbFPCA, FPCA, MomentFairPCA, FairQuantizer, FairEncoder, TableEncoder, Bins)
+    for cls in (
+        MbFPCA,
+        FPCA,
+        MomentFairPCA,
+        FairQuantizer,
+        FairEncoder,
+        TableEncoder,
+        Bins,
+        ColumnReader,
+    )
 }
 _RESULTS: dict[str, Any] = {cls.__name__.lower(): cls for cls in (Audit, Certificate)}
 
@@ -78,6 +88,10 @@ def _step(saved: dict) -> BaseEstimator:
         model.n_features_in_,
     ):
         raise ValueError("the shapes of mean_ and components_ disagree")
+    if isinstance(model, TableEncoder) and "reader_" not in fitted:  # before version 3
+        model.reader_ = ColumnReader.for_columns(model.categories_)
+    if isinstance(model, FairEncoder):
+        model.reader_ = model.encoder_.reader_  # one object, as after the fit
     return model.set_output(transform=saved["output"]) if saved["output"] else model
 
 # %% ../nbs/4_internals/08_tables/17_saved.ipynb #df379648
@@ -98,7 +112,7 @@ def _as_pipeline(model: FairEncoder) -> Pipeline:
     pipeline.model_ = model
     return pipeline
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #83770874
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #e1d5ba22
 def _from_version_1(document: dict) -> dict:
     fitted, encoder = document["fitted"], document["encoder"]
     if document["estimator"] == "MbFPCA":
@@ -131,7 +145,13 @@ def _from_version_2(document: dict) -> dict:
     }
     certificate = {"certificate": {"gap": fitted.pop("certified_gap_"), **asked}}
     return document | {
-        "fitted": fitted | {"audit_": {"audit": found}, "certificate_": certificate, "bins_": None}
+        "fitted": fitted
+        | {
+            "audit_": {"audit": found},
+            "certificate_": certificate,
+            "bins_": None,
+            "pos_label_": settings["pos_label"],
+        }
     }
 
 

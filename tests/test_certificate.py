@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import Unaudited
 from scipy import stats
 
 from mbfpca import FairEncoder, audit, certify, load
@@ -13,11 +14,6 @@ from mbfpca.fairness._proof import prove
 from mbfpca.rows._container import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-class Unaudited(FairEncoder):
-    def _audit(self, *arguments):
-        "It would take most of the time, and is no part of the proof."
 
 
 def population(n, seed=0):

@@ -94,6 +94,7 @@ def test_nothing_is_overwritten_unasked(cli, fitted):
         ("fit people.csv --sensitive sex --fairness eod", "--label"),
         ("fit people.csv --sensitive sex --label sex", "must differ"),
         ("fit people.csv --sensitive sex --label hired --positive maybe", "'maybe'"),
+        ("fit people.csv --sensitive sex --label hired --label city", "--label names one column"),
         ("transform people.csv people.csv", "not valid JSON"),
     ],
 )
@@ -125,3 +126,22 @@ def test_the_readmes_commands_run_as_printed(cli, pytestconfig):
         commands
     )
     assert load("out/model.json").audit_.downstream["roc_auc"] > 0.65  # the label was used
+
+
+def test_check_and_the_gates(cli, people):
+    people.to_csv("people.csv", index=False)
+    status, output, _ = cli(f"{FIT} --tau 0.05 --max-gap 0.01 --strict")
+    assert status == 3 and output.startswith("Not certified") and Path("out/report.html").exists()
+    assert cli(f"{FIT} --tau 0.05 --max-gap 0.4 --strict --force")[0] == 0
+    many = pd.concat([people] * 3)
+    for table, status in [(many, 0), (many.drop(columns="sex"), 3), (many[:12], 3)]:
+        table.to_csv("new.csv", index=False)
+        assert cli("check out/model.json new.csv")[0] == status
+    many.assign(hours=52 * many.hours).to_csv("new.csv", index=False)
+    assert json.loads(cli("check out/model.json new.csv --json --report c.html")[1])["moved"] == [
+        "hours"
+    ]
+    many.assign(z=1 * (many.pay > 1.5))[["z", "sex"]].to_csv("z.csv", index=False)
+    assert [
+        cli(f"audit z.csv --sensitive sex --max-auc 1 --max-gap {gap}")[0] for gap in (0.3, 0.9)
+    ] == [1, 0]

@@ -1,19 +1,23 @@
 "Real files: every format, few tries, and nothing misread."
 
+import csv
 import decimal
+import os
 import shlex
 from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from mbfpca import load
-from mbfpca.cli._columns import features, read_whole
 from mbfpca.cli._reading import Dialect
+from mbfpca.cli._whole import read_whole
+from mbfpca.tables._reader import ColumnReader
 
-FIT = "fit --sensitive sex --label hired --force -o out"
+FIT = "fit --sensitive sex --label hired --tau 0.05 --force -o out"
 
 
 @pytest.fixture
@@ -21,10 +25,10 @@ def table(people):
     return people[:120]
 
 
-def read(path, **dialect):
-    columns = read_whole(Path(path), Dialect(**dialect), list)
-    found = features(columns, list(columns.frame))
-    columns.check()
+def read(path, thousands=None, **dialect):
+    reader, problems = ColumnReader(decimal=dialect.get("decimal"), thousands=thousands), []
+    found = reader.fit_transform(read_whole(Path(path), Dialect(**dialect), list), problems)
+    assert problems == []
     return found.reset_index(drop=True).astype({"city": str, "sex": str, "hired": str})
 
 
@@ -32,6 +36,15 @@ WRITERS = {
     "f.csv.gz": (lambda t, p: t.to_csv(p, index=False), {}),
     "f.tsv.xz": (lambda t, p: t.to_csv(p, index=False, sep="\t"), {}),
     "f.csv.zip": (lambda t, p: t.to_csv(p, index=False), {}),
+    "f.csv.zst": (
+        lambda t, p: p.write_bytes(pa.compress(t.to_csv(index=False).encode(), "zstd", True)),
+        {},
+    ),
+    "f.parquet.gzip": (lambda t, p: t.to_parquet(p, compression="gzip"), {}),
+    "mark.csv": (
+        lambda t, p: t.to_csv(p, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_ALL),
+        {},
+    ),
     "f.xlsx": (lambda t, p: t.to_excel(p, index=False), {"thousands": ".", "decimal": ","}),
     "folder": (
         lambda t, p: dd.from_pandas(t, 12).to_parquet(p),
@@ -111,7 +124,7 @@ def test_codes_get_one_note(cli, table):
     assert "used as quantities: ['zip', 'case']" in cli(FIT, "f.csv")[2]
 
 
-@pytest.mark.parametrize("retyped", ["köln", "Köln.", "Ko\u0308ln"])
+@pytest.mark.parametrize("retyped", ["köln", "Köln.", "Ｋöln"])
 def test_a_category_typed_in_two_ways_gets_a_note(cli, table, retyped):
     table.assign(city=table.city.mask(table.index == 1, retyped)).to_csv("f.csv", index=False)
     assert "used as separate categories: {'city':" in cli(FIT, "f.csv")[2]
@@ -152,5 +165,46 @@ def test_a_file_past_the_limit_is_refused_unread(cli):
 
 def test_an_empty_column_is_named_and_stops_nothing(cli, table):
     table.assign(void="").to_csv("f.csv", index=False)
-    assert cli(FIT, "f.csv")[0] == 0
+    status, _, messages = cli(FIT, "f.csv")
+    assert status == 0 and "empty, and were left out: ['void']" in messages
     assert not load("out/model.json").columns_.set_index("column").used["void"]
+
+
+@pytest.mark.parametrize(("mark", "name"), [(" ", "space"), ("\t", "tab"), ("\t", "\\t")])
+def test_spaces_and_tabs_respect_quotes(table, tmp_path, mark, name):
+    table = table.assign(city=table.city + mark + "Nord")
+    table.to_csv(tmp_path / "f.txt", index=False, sep=mark)
+    assert read(tmp_path / "f.txt", separator=name).city.tolist() == table.city.tolist()
+
+
+@pytest.mark.parametrize("key_in_files", [False, True])
+def test_a_folders_keys_and_mixed_types(tmp_path, key_in_files):
+    for folder, key, pay in [
+        ("007", "007", [1, 2]),
+        ("7", "7", [2.5]),
+        ("__HIVE_DEFAULT_PARTITION__", None, [4.5]),
+    ]:
+        (tmp_path / f"zip={folder}").mkdir()
+        part = pd.DataFrame({"pay": pay, "zip": pd.array([key] * len(pay), "string")})
+        part[["pay", "zip"] if key_in_files else ["pay"]].to_parquet(
+            tmp_path / f"zip={folder}/0.parquet"
+        )
+    found = read_whole(tmp_path, Dialect(), list).sort_values("pay")
+    assert found.pay.tolist() == [1, 2, 2.5, 4.5] and found.zip.fillna("").tolist() == [
+        "007",
+        "007",
+        "7",
+        "",
+    ]
+
+
+def test_a_pipe_is_refused_for_what_it_is(cli):
+    os.mkfifo("piped")
+    assert "is a pipe" in cli(FIT, "piped")[2] and "Piped input" in cli(FIT, "-")[2]
+
+
+def test_an_accent_stored_in_two_ways_is_one_category(table, tmp_path):
+    table.assign(city=table.city.mask(table.index == 0, "Ko\u0308ln")).to_csv(
+        tmp_path / "f.csv", index=False
+    )
+    assert read(tmp_path / "f.csv").city.tolist() == table.city.tolist()

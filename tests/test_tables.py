@@ -9,7 +9,7 @@ import pytest
 
 from mbfpca import load
 
-FIT = "fit --sensitive sex --label hired --force -o out"
+FIT = "fit --sensitive sex --label hired --tau 0.05 --force -o out"
 
 
 @pytest.fixture
@@ -70,7 +70,10 @@ def test_refused_with_the_flag_that_fixes_it(cli, result, table, options, flags)
     ("change", "message"),
     [
         (lambda t: t.assign(id=[f"P{k}" for k in t.index]), "--drop 'id'"),
-        (lambda t: t.assign(pay=t.pay.abs().map("${}".format)), "column 'pay'"),
+        (
+            lambda t: t.assign(pay=np.where(t.pay > 0, "$", "€") + t.pay.abs().astype(str)),
+            "column 'pay'",
+        ),
         (lambda t: t.assign(pay=(1000 * t.pay).map("{:,.1f}".format)), "--thousands"),
         (lambda t: t.assign(sex=t.sex.mask(t.index == 3)), "line 5, column 'sex'"),
         (lambda t: t.assign(sex=t.sex.mask(t.index == 3, "F")), "only in case"),

@@ -207,12 +207,15 @@ class Audit:
     def __repr__(self) -> str:
         return as_text(self, MAX_AUC)
 
-# %% ../../nbs/4_internals/07_auditing/05_verdict.ipynb #0306f26c
+# %% ../../nbs/4_internals/07_auditing/05_verdict.ipynb #bc5e8451
 def verdict_of(found: Audit, max_auc: float) -> str:
     "A limit on the gap that was missed comes first, and no pass follows it."
     certificate = found.certificate
     if certificate.missed:
-        return f"{certificate} {certificate.cause} {_evidence(found.probes, found.p_value)}"
+        decided = found.decide(max_auc).capitalize()
+        return (
+            f"{decided}. {certificate} {certificate.cause} {_evidence(found.probes, found.p_value)}"
+        )
     words = in_words(found.probes, found.p_value, found.untested, max_auc)
     return f"{words} {certificate}" if certificate.gap < 1 else words
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['principal_components', 'all_or_nothing', 'FairProjection']
 
-# %% ../../nbs/4_internals/06_estimators/02_base.ipynb #5075c822
+# %% ../../nbs/4_internals/06_estimators/02_base.ipynb #77f1db6d
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from .._checks import as_caller_unless_called
 from .._format import Saving
 from ._inputs import NamedMatrix, check_numeric, header_of
 from ..rows._container import Rows
@@ -117,7 +118,7 @@ class _LazyForDask:
         "Fit to `X` and project it."
         return self.fit(X, y, **fit_params).transform(X)
 
-# %% ../../nbs/4_internals/06_estimators/02_base.ipynb #fbe56f94
+# %% ../../nbs/4_internals/06_estimators/02_base.ipynb #75770360
 class FairProjection(Saving, _LazyForDask, _Projection):
     "A linear projection that is fitted with protected groups and applied without them."
 
@@ -160,7 +161,7 @@ class FairProjection(Saving, _LazyForDask, _Projection):
         sample_weight : array-like, optional
             How many people each row stands for. Only their ratios matter, and 0 drops a row.
         """
-        with all_or_nothing(self):
+        with all_or_nothing(self), as_caller_unless_called(self.get_params()):
             y = y if self._uses_label() else None
             self._fit(Rows.paired(X, sensitive_features, y, sample_weight))
         return self

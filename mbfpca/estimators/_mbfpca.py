@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EMPTY', 'LOW_SHARE', 'NARROW', 'NO_WEIGHT', 'MbFPCA']
 
-# %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #75582e3b
+# %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #6f96a07c
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
@@ -16,12 +16,12 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from .._checks import Seed, generator, warn
+from .._checks import Seed, advice, generator, warn
 from .._threads import serial_blas
 from ._base import FairProjection
 from ._defaults import Outcome, Policy, follow_policy
 from ._inputs import Training, read_training
-from ._self_check import ADVICE, WARNING_AUC, LeakWarning, Reading, self_check
+from ._self_check import WARNING_AUC, LeakWarning, Reading, advice_for, self_check
 from ._settings import Settings, bounds, make_problem
 from ._starts import meet_bound
 from ..fairness._attributes import Continuous, Protection
@@ -32,7 +32,7 @@ from ..fairness._mmd_measure import MMD
 from ..manifold._penalty import Iterate
 from ..rows._container import Rows
 
-# %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #c4d1132e
+# %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #f79dfba1
 EMPTY = 0.05  # of the unconstrained objective; less is no representation at all
 LOW_SHARE = 0.5  # of it; the default aims to keep more
 NARROW = 0.25  # of the bandwidth; the kernel's response falls as the square of this, or faster
@@ -47,18 +47,24 @@ def _warn_of_missed_bound(
     missed += f"the least MMD² reached is {measured.value[c]:.2e}{error}."
     if at_floor:
         cause = "The search stopped at the variance floor, so a fairer projection may exist."
-        advice = "Try fewer components, a lower min_variance, or a numeric tau, which may give up more variance."
+        remedy = advice(
+            "fewer components",
+            min_variance="a lower min_variance",
+            tau="a numeric tau, which may give up more variance",
+        )
     else:
         cause = "This is the fairest projection found."
-        advice = "Try fewer components, dropping columns that reveal the group, or a larger tau."
-    warn(f"{missed} {cause} {advice}", ConvergenceWarning)
+        remedy = advice(
+            "fewer components", "dropping columns that reveal the group", tau="a larger tau"
+        )
+    warn(f"{missed} {cause} {remedy}", ConvergenceWarning)
 
 
 def _warn_of_leak(reading: Reading, at_floor: bool) -> None:
     floor = " The search stopped at the variance floor." if at_floor else ""
     warn(
         f"The groups can still be told apart: the fit's own check gives AUC {reading.auc:.2f} for "
-        f"{reading.comparison!r}, where 0.50 is chance.{floor} {ADVICE[reading.source]}",
+        f"{reading.comparison!r}, where 0.50 is chance.{floor} {advice_for(reading.source)}",
         LeakWarning,
     )
 
@@ -74,7 +80,7 @@ def _warn_of_little_kept(kept: float, floored: bool) -> None:
             f"The projection keeps only {kept:.0%} of PCA's variance, because the rest reveals the group."
         )
 
-# %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #555456a3
+# %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #9779cf38
 NO_WEIGHT = 1e-13  # a smaller loading is rounding, which could still split ties by group
 
 
@@ -150,7 +156,8 @@ class _Search(FairProjection):
         if narrow and settings.label_weight and not reading:
             warn(
                 "A component is far narrower than the kernel, so MMD² cannot see whether it reveals the group. "
-                "label_weight favours such components. Set critic=True, or leave tau at 'auto'."
+                "`label_weight` favours such components. "
+                + advice(critic="critic=True", tau="leaving tau at 'auto'")
             )
 
 # %% ../../nbs/4_internals/06_estimators/09_mbfpca.ipynb #057d503e

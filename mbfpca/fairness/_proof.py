@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EXACT_PAIRS', 'cells_of', 'sampled_cells', 'level_shares', 'total_variations', 'prove', 'certify']
 
-# %% ../../nbs/4_internals/03_fairness/14_proof.ipynb #6c6311f6
+# %% ../../nbs/4_internals/03_fairness/14_proof.ipynb #5444a74b
 from collections.abc import Hashable, Iterator
 from itertools import combinations
 
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from .._checks import Seed, generator
 from ._attributes import Attribute, Continuous, Protection, read_attributes
 from ._binomial import simple_bound, upper_bound
-from ._certificate import PAIR_COLUMNS, Certificate
+from ._certificate import NO_HEAVIER, PAIR_COLUMNS, Certificate
 from ._groups import label_strata
 from ..rows._container import Rows
 from ..rows._sampling import members, thin
@@ -95,7 +95,7 @@ def _least_gap(level: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]]) ->
         return 0.0
     return max(-upper_bound(-float(counted), len(least[1]), len(least[0])), 0.0)
 
-# %% ../../nbs/4_internals/03_fairness/14_proof.ipynb #eb037300
+# %% ../../nbs/4_internals/03_fairness/14_proof.ipynb #525cac05
 def prove(
     rows: Rows,
     fresh: np.ndarray,
@@ -127,7 +127,7 @@ def prove(
         "each row is a different person" if rows.ids is None else "each person counts once"
     ]
     if rows.weight is not None:
-        conditions.append("nobody weighs more than the heaviest row of their group")
+        conditions.append(NO_HEAVIER)
     return Certificate(
         gap=float(found.bound.max()),
         pairs=found,

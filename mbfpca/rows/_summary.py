@@ -90,7 +90,7 @@ def _samples(cell: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.nda
     position = sampled.cumsum() - 1
     return sampled, [position[rows] for rows in first], [position[rows] for rows in second]
 
-# %% ../../nbs/4_internals/02_rows/05_summary.ipynb #6738da7d
+# %% ../../nbs/4_internals/02_rows/05_summary.ipynb #65034c69
 ROUNDING = 1e-14  # a spread under this share of the mean is an error of the last digits
 
 
@@ -112,7 +112,12 @@ def _means(
     (sums,), _ = run(partial(cell_sums, len(totals), columns), cell=codes, coefficient=coefficient)
     mean = sums[: cell[:, 0].max() + 1].sum(axis=0) / len(cell)
     divisors = np.where(np.arange(len(totals)) < count, totals, len(cell))
-    return mean, (sums - np.outer(totals, mean)) / divisors[:, None]
+    centres = np.tile(mean, (len(totals), 1))
+    if (
+        label and not label.is_quantity
+    ):  # about the labelled rows, so that having a label is not what is kept
+        centres[count:] = sums[count:].sum(axis=0) / totals[count:].sum()
+    return mean, (sums - totals[:, None] * centres) / divisors[:, None]
 
 
 def summarise(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LEVELS', 'FAIRNESS_WEIGHTS', 'FairEncoder']
 
-# %% ../../nbs/4_internals/08_tables/12_fair_encoder.ipynb #6251026f
+# %% ../../nbs/4_internals/08_tables/12_fair_encoder.ipynb #d44beca4
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from .._checks import Seed, check_number
+from .._checks import Seed, check_number, quietly, warn
 from ..estimators._inputs import NamedMatrix
 from ..estimators._mbfpca import MbFPCA
 from ..estimators._quantizer import FairQuantizer
@@ -47,7 +47,7 @@ def _quantizers(template: FairQuantizer, train: Rows, forecast: Forecast) -> lis
         candidates.append(Candidate(quantizer, forecast.bound(shares), quantizer.kept_))
     return in_order(candidates)
 
-# %% ../../nbs/4_internals/08_tables/12_fair_encoder.ipynb #6f594a1d
+# %% ../../nbs/4_internals/08_tables/12_fair_encoder.ipynb #ecb2a668
 class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
     n_components: float
     label_weight: float
@@ -61,14 +61,15 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
     def _step(self, kind: type, label_weight: float) -> Any:
         "A step with the settings that it shares with this model."
         shared = {key: value for key, value in self.get_params().items() if hasattr(kind, key)}
-        return kind(**shared | {"label_weight": label_weight})
+        return kind(**shared | {"label_weight": label_weight, "pos_label": self.pos_label_})
 
     def _fit_steps(
         self, train: Rows, forecast: Forecast, left_out: dict[str, str]
     ) -> list[Candidate]:
         label_weight = 0.0 if train.y is None else self.label_weight
-        self.encoder_ = TableEncoder().fit(train.X, train.y if label_weight else None)
-        encoded = self.encoder_.to_sparse(train.X)
+        self.encoder_ = TableEncoder().fit(train.X, train.y if label_weight else None, self.reader_)
+        with quietly():  # empty values are counted once, in the whole table
+            encoded = self.encoder_.to_sparse(train.X)
         self._fit_projection(train.with_X(encoded), label_weight)
         self.columns_ = review(
             self.encoder_, self.projection_, mean_variance_axis(encoded, 0)[1], left_out
@@ -92,7 +93,7 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
         return project(encoded, self.projection_.mean_, self.projection_.components_.T)
 
     def _levels(self, table: pd.DataFrame) -> Callable[[Any], np.ndarray]:
-        Z = self._project(self.encoder_.to_sparse(table))
+        Z = self._project(self.encoder_.to_sparse(table, is_new=False))
         return lambda quantizer: (
             Z if quantizer is None else quantizer.centre_levels_[quantizer._pieces_of(Z)]
         )
@@ -104,11 +105,22 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
         Z = self._project(self.encoder_.to_sparse(table))
         return np.asarray(self.quantizer_.transform(Z)) if self.quantizer_ else Z
 
+    def _audit(self, rows: Rows, aside: np.ndarray, rng: np.random.Generator) -> None:
+        super()._audit(rows, aside, rng)
+        figures = self.audit_.figures
+        guessing = (
+            "accuracy" in figures and figures["accuracy"].low <= figures["baseline_accuracy"].value
+        )
+        if not self.label_weight and (guessing or self.audit_.useless):
+            warn(
+                "The output predicts the label poorly, as the fit ignored it. Set `label_weight` to 0.8 to keep it."
+            )
+
     @property
     def _n_features_out(self) -> int:
         return len(self.projection_.components_)
 
-# %% ../../nbs/4_internals/08_tables/12_fair_encoder.ipynb #08afa224
+# %% ../../nbs/4_internals/08_tables/12_fair_encoder.ipynb #46a21090
 @dataclass(eq=False, repr=False)
 class FairEncoder(_EncoderSteps):
     """Turn a raw table into a representation that hides its protected columns, and check it.
@@ -133,6 +145,14 @@ class FairEncoder(_EncoderSteps):
         The column that says which rows are one person. People are then split and counted.
     min_group_size : int
         Groups with fewer rows in the whole table are left out, and named as uncovered.
+    missing, categorical : a value or a list
+        The values that mean "empty", and the columns that are categories whatever they hold.
+    decimal, thousands : str, optional
+        The marks in numbers that are written as text. Currency and per cent signs need no setting.
+    label_kind : {"auto", "classes", "quantity"}
+        With "auto", whole numbers are classes up to 20 values.
+    unlabelled : {"error", "ignore"}
+        With "ignore", a row without a label counts towards fairness alone.
 
     Attributes
     ----------
@@ -143,7 +163,9 @@ class FairEncoder(_EncoderSteps):
         Of the rows set aside, against an adversary that also holds the training rows.
     columns_ : DataFrame
         For each column of the table: whether it was used, how, its share of the output, and why not.
-    encoder_, projection_, quantizer_ : estimator
+    notes_ : list of str
+        The fit's warnings, which its report repeats.
+    reader_, encoder_, projection_, quantizer_ : estimator
         The fitted steps. `projection_` is an `MbFPCA`, and `quantizer_` is None without `max_gap`.
 
     Examples
@@ -173,3 +195,9 @@ class FairEncoder(_EncoderSteps):
     unknown: str = "error"
     ids: str | Sequence[str] | None = None
     min_group_size: int = 0
+    missing: Any = ()
+    categorical: str | Sequence[str] = ()
+    decimal: str | None = None
+    thousands: str | None = None
+    label_kind: str = "auto"
+    unlabelled: str = "error"

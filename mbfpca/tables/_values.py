@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from ..rows._pairing import as_pandas
 
-# %% ../../nbs/4_internals/08_tables/01_values.ipynb #f91bf4cb
+# %% ../../nbs/4_internals/08_tables/01_values.ipynb #552d3177
 def as_numbers(column: pd.Series) -> np.ndarray:
     if getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32:
         decimals = pa.array(column.to_numpy(np.float32, na_value=np.nan)).cast(pa.string())
@@ -32,7 +32,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) in (
+    return column.dtype.kind in "iuf" or pd.api.types.infer_dtype(column) in (
         "integer",
         "floating",
         "mixed-integer-float",

@@ -1,0 +1,194 @@
+"One table has one meaning: in Python and on the command line, at the fit and ever after."
+
+import shlex
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from helpers import Unaudited
+from sklearn import config_context
+
+from mbfpca import FairEncoder, load
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def fitted(X, y=None, **settings):
+    return Unaudited("sex", **{"tau": 0.05} | settings).fit(X, y)
+
+
+def notes(X, y=None, **settings):
+    return " ".join(fitted(X, y, **settings).notes_)
+
+
+@pytest.fixture
+def X(people):
+    return people.drop(columns="hired")
+
+
+def messy_table(rng, n=150):
+    "A table of text as some locale writes it, and the settings that read it."
+    decimal, thousands = [(".", None), (".", ","), (",", "."), (",", " "), (",", None)][
+        rng.integers(5)
+    ]
+    code, unit = rng.choice(["-999", "n/a", "99999"]), rng.choice(["{}", "{} €", "{}%"])
+
+    def written(values):
+        texts = (
+            f"{value:_.2f}".replace(".", decimal).replace("_", thousands or "") for value in values
+        )
+        return [unit.format(text) for text in texts]
+
+    table = pd.DataFrame(
+        {
+            "pay": pd.Series(written(rng.normal(3000, 2000, n))).mask(rng.random(n) < 0.1, code),
+            "age": rng.integers(18, 70, n).astype(str),
+            "grade": rng.choice(["1", "2.0", "2", "3"], n),
+            "city": rng.choice(["Köln", "New York", "", code], n),
+            "sex": rng.choice(["f", "m"], n),
+            "hired": rng.choice(["yes", "no"], n),
+        }
+    )
+    settings = {
+        "missing": [str(code)],
+        "categorical": ["grade"],
+        "decimal": decimal,
+        "thousands": thousands,
+    }
+    return table, settings | {
+        "max_gap": [None, 0.5][rng.integers(2)],
+        "label_weight": rng.choice([0, 0.8]).item(),
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_fit_transform_and_python_agree(cli, monkeypatch, seed):
+    table, settings = messy_table(np.random.default_rng(seed))
+    table.to_csv("t.csv", index=False, sep=";")
+    given = {name: np.ravel(value)[0] for name, value in settings.items() if value is not None}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
+    status, _, messages = cli("fit t.csv --sensitive sex --label hired --tau 0.05 -o out", *flags)
+    assert status == 0, messages
+    monkeypatch.setattr("mbfpca.cli._reading.CHUNK_VALUES", 100)
+    assert cli("transform out/model.json t.csv -o z.csv")[0] == 0
+    python = FairEncoder("sex", tau=0.05, **settings).fit(table.drop(columns="hired"), table.hired)
+    for path in ("out/representation.csv", "z.csv"):
+        np.testing.assert_allclose(pd.read_csv(path), python.transform(table), atol=1e-12)
+    assert load("out/model.json").notes_ == python.notes_
+
+
+def test_precision_and_spelling_change_nothing(X, people):
+    X = X.assign(
+        pay=X.pay.round(1).mask(X.index % 9 == 0, 999_999_999), zone=np.resize([1, 2, 3], 400)
+    )
+    model = fitted(X, people.hired, missing=999_999_999, categorical="zone")
+    for other in (X.astype({"pay": "float32", "age": "float32", "zone": "float32"}), X.astype(str)):
+        np.testing.assert_array_equal(model.transform(other), model.transform(X))
+    np.testing.assert_allclose(model.encoder_.transform(X).pay[0], 0, atol=1e-12)
+
+
+def test_money_and_percentages_are_numbers_in_the_label_too(X):
+    pay, rate = (1000 * X.pay).round(), X.rent
+    text = X.assign(
+        pay=pay.map(lambda v: f"${v:,.0f}" if v >= 0 else f"-${-v:,.0f}"),
+        rent=rate.map("{}%".format),
+    )
+    ours, plain = (
+        fitted(text, (900 * X.age).round().map("${:,.0f}".format)),
+        fitted(X.assign(pay=pay), (900 * X.age).round()),
+    )
+    np.testing.assert_allclose(ours.transform(text), plain.transform(X.assign(pay=pay)), atol=1e-9)
+    with pytest.raises(
+        ValueError, match=r"'rent'.*not a number"
+    ):  # 0.135 at the fit, and 13.5% later
+        plain.transform(X.assign(rent=text.rent))
+
+
+def test_python_warns_of_a_mark_and_reads_the_rest_as_numbers(X):
+    marked = X.assign(pay=X.pay.astype(str).mask(X.index == 3, "?"))
+    with pytest.warns(UserWarning, match=r"(?s)row 3, column 'pay'.*missing=\['\?'\]"):
+        model = fitted(marked)
+    np.testing.assert_array_equal(
+        model.transform(marked), fitted(marked, missing="?").transform(marked)
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        (lambda t, y: t.assign(outcome=y.map({"yes": 3, "no": 8})), "'outcome' is the label"),
+        (
+            lambda t, y: t.assign(debt=t.debt.mask(t.index % 20 == 0, 999_999)),
+            "'debt' holds 999999",
+        ),
+        (lambda t, y: t.assign(case=t.index), "identifiers, and are used as quantities: ['case']"),
+        (lambda t, y: t.assign(sex=t.sex.mask(t.index < 30, t.sex.str.upper())), "only in case"),
+        (lambda t, y: t.assign(name=t.index.map("P{}".format)), "like an identifier"),
+    ],
+)
+def test_python_names_what_would_spoil_the_result(X, people, change, note):
+    assert note in notes(change(X, people.hired), people.hired) and note not in notes(
+        X, people.hired
+    )
+
+
+def test_a_numeric_label_in_the_table_is_named(X):
+    assert "'pay' is the label" in notes(X, np.exp(X.pay))
+
+
+def test_one_error_names_every_unusable_column(X):
+    X = pd.concat([X] * 3, ignore_index=True)
+    X = X.assign(
+        tags=[["a"]] * 1200,
+        when=pd.date_range("2020", periods=1200),
+        debt=np.inf,
+        sex=X.sex.mask(X.index == 1),
+    )
+    with pytest.raises(
+        ValueError, match=r"(?s)'sex'.*'debt'.*'tags'.*'when'.*unknown='ignore', missing=.*drop="
+    ):
+        fitted(X)
+
+
+def test_a_grade_is_classes_with_a_note_or_a_quantity_on_request(X):
+    grade = (5 + X.age).round().clip(1, 9)
+    assert "taken as classes" in notes(X, grade)
+    assert (
+        FairEncoder("sex", tau=0.05, label_kind="quantity").fit(X, grade).audit_.downstream["r2"]
+        > 0.8
+    )
+
+
+def test_rows_without_a_label_do_not_become_one(cli, X, people):
+    "Whether a row has a label follows `kids`, which the output must not keep for that reason."
+    y = people.hired.mask(X.kids > 0)
+    model = fitted(X, y, unlabelled="ignore", label_weight=1.0, n_components=1)
+    assert abs(np.corrcoef(model.transform(X)[:, 0], X.kids)[0, 1]) < 0.25
+    X.assign(hired=y).to_csv("t.csv", index=False)
+    line = "fit t.csv --sensitive sex --label hired --tau 0.05 -o out"
+    flags = shlex.split(cli(line)[2].splitlines()[-1].removeprefix("To go on, add: "))
+    status, _, messages = cli(line, *flags)
+    assert flags == ["--unlabelled", "ignore"] and status == 0, messages
+
+
+def test_advice_names_only_what_the_caller_can_set(cli, X):
+    wide = X.assign(
+        **{name: X[name] * np.where(X.sex == "m", 4, 1) for name in X.columns[:6]}
+    ).drop(columns="city")
+    said = notes(wide, tau="auto")
+    assert "Try" in said and "min_variance" not in said and "critic" not in said
+    noise = np.random.default_rng(0).normal(size=400)
+    X.assign(hours=X.age, rent=X.age, debt=X.kids, noise=noise, y=noise + X.pay / 9 > 0).to_csv(
+        "t.csv", index=False
+    )
+    assert "--label-weight" in cli("fit t.csv --sensitive sex --label y --tau 0.05 -d 1 -o out")[2]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_global_output(X, library):
+    X = X.set_axis(X.index[::-1] + 7)
+    with config_context(transform_output=library), warnings.catch_warnings(action="error"):
+        Z = FairEncoder("sex", tau=0.05, max_gap=0.5).fit_transform(X)
+    assert Z.index.equals(X.index) if library == "pandas" else isinstance(Z, pl.DataFrame)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EncoderPipeline', 'load']
 
-# %% ../nbs/4_internals/08_tables/17_saved.ipynb #28e27494
+# %% ../nbs/4_internals/08_tables/17_saved.ipynb #f388daab
 from dataclasses import fields
 from itertools import compress
 from os import PathLike
@@ -21,7 +21,8 @@ from ._files import write_atomically
 from ._format import read_document, to_json
 from .auditing._verdict import Audit
 from .estimators._fpca import FPCA
-from .estimators._mbfpca import NO_WEIGHT, MbFPCA
+from .estimators._frames import NO_WEIGHT
+from .estimators._mbfpca import MbFPCA
 from .estimators._moments import MomentFairPCA
 from .estimators._quantizer import FairQuantizer
 from .fairness._certificate import Certificate

@@ -148,3 +148,11 @@ def test_the_command_line_certifies(cli, people):
     assert cli("transform out/model.json people.csv -o z.csv")[0] == 0
     pd.testing.assert_frame_equal(pd.read_csv("z.csv"), pd.read_csv("out/representation.csv"))
     assert len(pd.read_csv("z.csv").drop_duplicates()) <= 32
+
+
+def test_the_quantiser_ignores_the_origin(data):
+    Z, group = data[0][:, :2].round(2), data[1]
+    near, far = (
+        FairQuantizer(8).fit_transform(Z + offset, sensitive_features=group) for offset in (0, 1e9)
+    )
+    assert np.mean((far - 1e9 - Z) ** 2) == pytest.approx(np.mean((near - Z) ** 2), rel=0.25)

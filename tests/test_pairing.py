@@ -8,6 +8,7 @@ import pytest
 
 from mbfpca import MbFPCA, audit, compare
 from mbfpca.fairness import fairness_gaps
+from mbfpca.rows._pairing import paired
 
 COLUMNS = ["pay", "hours", "age"]
 
@@ -77,3 +78,38 @@ def test_the_parts_of_a_parquet_folder_are_read_in_order(people, cli):
     people.to_csv("people.csv", index=False)
     dd.from_pandas(people[COLUMNS], 25).to_parquet("z.parquet", write_index=False)
     assert cli("audit z.parquet --groups people.csv --sensitive sex --max-auc 0.9")[0] == 1
+
+
+def test_a_broadcast_join_keeps_each_row_with_its_group(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1600, 8))).add_prefix("x")
+    columns = [*table, "u"]
+    table = table.assign(key=rng.integers(100, size=1600), group=lambda t: t.x0 > 0)
+    dd.from_pandas(table, 16).to_parquet(tmp_path)
+    lookup = dd.from_pandas(pd.DataFrame({"key": range(100), "u": rng.normal(size=100)}), 2)
+    merged = dd.read_parquet(tmp_path).merge(lookup, on="key", broadcast=True)
+    X, others = paired(merged[columns], groups=merged.group)
+    np.testing.assert_array_equal(X.compute().x0 > 0, others["groups"].group)
+    for X, groups in [
+        (merged[columns], table.group),
+        (merged[columns].to_dask_array(), merged.group.to_dask_array()),
+    ]:
+        with pytest.raises(ValueError, match="cannot be paired"):
+            paired(X, groups=groups)
+
+
+def test_any_operation_that_reorders_or_changes_rows(people):
+    frame = dd.from_pandas(people[COLUMNS].assign(rich=people.pay > 1), 4)
+    fickle, lossy = (
+        frame.map_partitions(lambda part, share: part.sample(frac=share), s, meta=frame)
+        for s in (1, 0.5)
+    )
+    X, others = paired(fickle[COLUMNS], groups=fickle.rich)
+    np.testing.assert_array_equal(X.compute().pay > 1, others["groups"].rich)
+    with pytest.raises(ValueError, match="other rows each time"):
+        paired(lossy[COLUMNS], groups=lossy.rich)[0].compute()
+
+
+def test_a_standardised_frame_takes_groups_from_memory(people):
+    frame = dd.from_pandas(people[COLUMNS], 4)
+    assert paired((frame - frame.mean()) / frame.std(), groups=people.sex)[1]["groups"] is not None

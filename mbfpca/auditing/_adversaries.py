@@ -6,7 +6,7 @@
 __all__ = ['RANK_STEPS', 'CURVE_SHARES', 'NARROW_RANGES', 'PEOPLE_PER_RANGE', 'RANGE_ALARMS', 'CrossValidation', 'run_probes',
            'revealed_ranges']
 
-# %% ../../nbs/4_internals/07_auditing/02_adversaries.ipynb #ddce660b
+# %% ../../nbs/4_internals/07_auditing/02_adversaries.ipynb #42c0a5a8
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,8 +22,9 @@ from ..probes._concordance import Concordance, concordance
 from ..probes._models import Probe, all_probes, scores_of, trained
 from ..probes._scaling import CLIP, standardise, whiten
 from ..rows._sampling import members
+from ..rows._sources import levels_of
 
-# %% ../../nbs/4_internals/07_auditing/02_adversaries.ipynb #f257b364
+# %% ../../nbs/4_internals/07_auditing/02_adversaries.ipynb #c61bceeb
 RANK_STEPS = 100  # of a quantity; rows within one are not ordered against each other
 
 
@@ -47,6 +48,7 @@ class CrossValidation:
             "raw": self.folds.rows.X,
             "standardised": standardised.clip(-CLIP, CLIP),
             "whitened": whiten(standardised),
+            "levels": levels_of(self.folds.rows.X)[:, None],
         }
 
     def training_rows(self, fold: int, informed: bool, share: float = 1.0) -> np.ndarray:
@@ -95,7 +97,7 @@ class CrossValidation:
             if np.ptp(truth[scored])
         }
 
-# %% ../../nbs/4_internals/07_auditing/02_adversaries.ipynb #e56ce527
+# %% ../../nbs/4_internals/07_auditing/02_adversaries.ipynb #8c1c52fc
 CURVE_SHARES = (0.25, 0.5)
 
 
@@ -110,7 +112,9 @@ def run_probes(
     found, attempts = [], []
     for informed in [False, True] if (folds.fold == FURTHER).any() else [False]:
         rows = len(validation.training_rows(0, informed))
-        for name, probe in all_probes(own, rows, validation.classes, seed).items():
+        for name, probe in all_probes(
+            own, rows, validation.classes, seed, validation.views["levels"].max() + 1
+        ).items():
             announce(f"{name} probe")
             for group, result in validation.score(probe, informed).items():
                 kind = {"with_train": informed, "quantity": not validation.classes}

@@ -13,14 +13,14 @@ from functools import cached_property
 import numpy as np
 
 from ._inputs import Training
-from ..fairness._dependence import Penalty, SmoothDependence
+from ..fairness._dependence import SmoothDependence
 from ..manifold._exact_solver import TOLERANCE, ExactSolver, InnerSolver, exact_solver_within
 from ..manifold._minibatch_solver import COLD, DRAFT, WARM, MinibatchSolver, Schedule
 from ..manifold._objectives import Floored, Objective
 from ..manifold._penalty import Iterate, Solution
 from ..manifold._secant import Target, search_weights
 
-# %% ../../nbs/4_internals/06_estimators/03_problem.ipynb #052fab56
+# %% ../../nbs/4_internals/06_estimators/03_problem.ipynb #1217983d
 @dataclass(frozen=True)
 class Problem:
     "What to keep and what to hide. Points are in the summary's working coordinates."
@@ -33,6 +33,7 @@ class Problem:
     rng: np.random.Generator
     max_iter: int = 100
     report: Callable[[Iterate], object] = lambda end: None
+    on_grid: bool = False  # whether the measure sums its kernel on a grid
     floor: Floored | None = None  # steers in place of the objective
 
     def visit(self, V: np.ndarray, tau: np.ndarray | float = -np.inf) -> Iterate:
@@ -42,6 +43,10 @@ class Problem:
             found = self.dependence.estimate(V)
         return Iterate(V, self.objective(V)[0], found.upper, np.zeros_like(found.value), 1)
 
+    def kept(self, V: np.ndarray) -> float:
+        "The share of the unconstrained objective that `V` keeps."
+        return self.objective(V)[0] / self.unconstrained.cost
+
     @cached_property
     def unconstrained(self) -> Iterate:
         "The best point with no fairness: PCA, for the variance."
@@ -49,53 +54,46 @@ class Problem:
             self.objective.best(np.eye(len(self.training.summary.covariance)), self.d)
         )
 
-# %% ../../nbs/4_internals/06_estimators/03_problem.ipynb #c0147f3d
+# %% ../../nbs/4_internals/06_estimators/03_problem.ipynb #02cd0b8e
 ROUGH_TAU = 1e-5  # below this bound, single precision is too coarse to steer by
-WARM_TOLERANCE = 5e-4  # a draft, or a point on a path, is improved again by the next solve
-
-
-def _with(batch: Penalty, further: Callable[[np.ndarray], np.ndarray]) -> Penalty:
-    def both(V: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values, gradient = batch(V, rho)
-        return values, gradient + further(V)
-
-    return both
+WARM_TOLERANCE = 5e-4  # enough for a point on a path, and for the rugged ground of many rows
 
 
 def inner_solver(
-    problem: Problem,
-    tau: np.ndarray,
-    frame: np.ndarray | None = None,
-    schedule: Schedule = COLD,
-    further: Callable[[np.ndarray], np.ndarray] | None = None,
+    problem: Problem, tau: np.ndarray, frame: np.ndarray | None = None, schedule: Schedule = COLD
 ) -> InnerSolver:
-    "One outer iteration at a time, within the span of `frame`. `further` gives a further penalty's gradient."
+    "One outer iteration at a time, within the span of `frame`."
     objective = problem.floor or problem.objective
     dependence = problem.dependence
     inner: InnerSolver
-    if problem.solver == "minibatch" or further:
-        rough = schedule is DRAFT
-        batch = dependence.batches(problem.rng, rough)
-        batch = _with(batch, further) if further else batch
-        inner = MinibatchSolver(
-            objective, batch, lambda V: dependence.estimate(V, rough).upper, frame, schedule
-        )
+
+    def measure(V: np.ndarray) -> np.ndarray:
+        return dependence.estimate(V, rough=schedule is DRAFT and not problem.on_grid).upper
+
+    if problem.solver == "minibatch":
+        batch = dependence.batches(problem.rng, schedule is DRAFT)
+        inner = MinibatchSolver(objective, batch, measure, frame, schedule)
     else:
         parts = objective, dependence.exact(rough=tau.min() >= ROUGH_TAU), dependence.curvature
-        tolerance = WARM_TOLERANCE if schedule in (WARM, DRAFT) else TOLERANCE
+        loose = schedule is WARM or (problem.on_grid and problem.floor is not None)
+        tolerance = WARM_TOLERANCE if loose else TOLERANCE
         inner = (
-            ExactSolver(*parts, tolerance) if frame is None else exact_solver_within(frame, *parts)
+            ExactSolver(*parts, tolerance)
+            if frame is None
+            else exact_solver_within(frame, *parts, tolerance)
         )
 
     def reported(V: np.ndarray, rho: np.ndarray) -> Iterate:
         end = inner(V, rho)
         end = end._replace(cost=problem.objective(end.point)[0])
+        if problem.on_grid:  # the values that steered are approximate, or from a sample
+            end = end._replace(values=measure(end.point))
         problem.report(end)
         return end
 
     return reported
 
-# %% ../../nbs/4_internals/06_estimators/03_problem.ipynb #d55661ed
+# %% ../../nbs/4_internals/06_estimators/03_problem.ipynb #1f850ff9
 SAFETY = 0.998  # of tau; single-precision steering must not cost the bound
 BANDS = {"lbfgs": 0.9, "minibatch": 0.8}  # noisy solves cannot hit a narrower band
 
@@ -108,7 +106,12 @@ def solve(
     inner: InnerSolver | None = None,
 ) -> Solution:
     "Meet the target from `start`, beginning with the weights `rho`."
-    aim = replace(target, tau=SAFETY * target.tau, band=min(target.band, BANDS[problem.solver]))
+    aim = replace(
+        target,
+        tau=SAFETY * target.tau,
+        band=min(target.band, BANDS[problem.solver]),
+        noisy=problem.solver == "minibatch",
+    )
     inner = inner or inner_solver(problem, target.tau)
     best, rounds, converged = search_weights(inner, aim, start, rho, problem.max_iter)
     # A search that stops at the floor, between the aim and the bound, has still met the bound.

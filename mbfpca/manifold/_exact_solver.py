@@ -53,9 +53,13 @@ class ExactSolver:
                 break
         return end
 
-# %% ../../nbs/4_internals/04_manifold/04_exact_solver.ipynb #710dec29
+# %% ../../nbs/4_internals/04_manifold/04_exact_solver.ipynb #10342862
 def exact_solver_within(
-    frame: np.ndarray, objective: Smooth, constraints: Constraints, curvature: Curvature
+    frame: np.ndarray,
+    objective: Smooth,
+    constraints: Constraints,
+    curvature: Curvature,
+    tolerance: float = TOLERANCE,
 ) -> InnerSolver:
     "An `ExactSolver` whose points stay in the span of `frame`."
 
@@ -70,6 +74,7 @@ def exact_solver_within(
         pulled_back(objective),
         pulled_back(constraints),
         lambda W, rho: frame.T @ curvature(frame @ W, rho) @ frame,
+        tolerance,
     )
 
     def solve(V: np.ndarray, rho: np.ndarray) -> Iterate:

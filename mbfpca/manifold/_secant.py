@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FIRST_SLOPE', 'STEEPEST', 'FLATTEST', 'LONGEST_STEP', 'LIMIT_GROWTH', 'NEGLIGIBLE', 'WORTHLESS', 'PATIENCE',
-           'HOPELESS', 'Secant', 'Target', 'search_weights']
+           'HOPELESS', 'FAIR_TRIAL', 'HELPED', 'Secant', 'Target', 'search_weights']
 
 # %% ../../nbs/4_internals/04_manifold/05_secant.ipynb #8a872208
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Secant:
         self.logs = logs
         return end.rho * np.exp(self.step)
 
-# %% ../../nbs/4_internals/04_manifold/05_secant.ipynb #f32c4cfc
+# %% ../../nbs/4_internals/04_manifold/05_secant.ipynb #7d9157fd
 WORTHLESS = 1e-4  # of the cost; a smaller gain is not worth another outer iteration
 
 
@@ -59,15 +59,32 @@ class Target:
     band: float = 0.9  # each constraint should end between band * tau and tau
     least_rho: np.ndarray | float = 0.0
     max_cost: float = np.inf
+    noisy: bool = False  # whether larger weights also bring more noise
 
     def settled(self, end: Iterate, scale: float) -> np.ndarray:
         worthless = end.rho * (self.tau - end.values) < WORTHLESS * scale
         in_band = end.values >= self.band * self.tau
         return (end.values <= self.tau) & (in_band | worthless | (end.rho <= self.least_rho))
 
-# %% ../../nbs/4_internals/04_manifold/05_secant.ipynb #f17d001b
+# %% ../../nbs/4_internals/04_manifold/05_secant.ipynb #2b09657c
 PATIENCE = 6  # iterations without a cheaper feasible point
 HOPELESS = 1e3  # times the cost; by then the solver is minimising the constraint alone
+
+
+FAIR_TRIAL = 4  # times the weight: this much more must cut a noisy search's excess ...
+HELPED = 0.8  # ... to this share
+
+
+def _stopped_helping(iterates: list[Iterate], tau: np.ndarray) -> bool:
+    "Whether the worst constraint is still unmet, and hardly lower than at a far smaller weight."
+    end = iterates[-1]
+    worst = np.argmax(end.values / tau)
+    return best_iterate(iterates, tau).excess(tau) > 1 and any(
+        FAIR_TRIAL * earlier.rho[worst] <= end.rho[worst]
+        and HELPED * earlier.values[worst] < end.values[worst]
+        and earlier.cost < end.cost
+        for earlier in iterates
+    )
 
 
 def search_weights(
@@ -90,6 +107,7 @@ def search_weights(
             stale = 0 if improved else stale + 1
         settled = target.settled(end, scale)
         hopeless = (rho * end.values)[unmet].max(initial=0) > HOPELESS * scale
+        hopeless |= target.noisy and _stopped_helping(iterates, tau)
         if settled.all() or stale == PATIENCE or hopeless or end.cost > target.max_cost:
             best = best_iterate(iterates, tau)
             return Solution(best, iterates, best.excess(tau) <= 1)

@@ -4,15 +4,17 @@
 
 # %% auto #0
 __all__ = ['KERNEL_ROWS', 'SCORED_AT_ONCE', 'RIDGE', 'BOOSTED_GROUPS', 'BOOSTED_TREES', 'MOST_BOOSTS', 'LEAF_ROWS',
-           'NEURAL_ROWS_SEEN', 'EPOCHS', 'FOREST_TREES', 'FOREST_LEAF', 'KernelProbe', 'boosted_trees', 'forest',
-           'standard_regressors', 'standard_probes', 'tree_probe', 'Probe', 'all_probes', 'trained', 'scores_of']
+           'NEURAL_ROWS_SEEN', 'EPOCHS', 'FOREST_TREES', 'FOREST_LEAF', 'MOST_LEVELS', 'ROWS_PER_LEVEL', 'KernelProbe',
+           'boosted_trees', 'forest', 'standard_regressors', 'standard_probes', 'tree_probe', 'CountsProbe', 'Probe',
+           'all_probes', 'trained', 'scores_of']
 
-# %% ../../nbs/4_internals/05_probes/03_models.ipynb #67b0d008
+# %% ../../nbs/4_internals/05_probes/03_models.ipynb #6af8c41b
 import warnings
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -144,20 +146,49 @@ def standard_probes(rows: int, groups: int, seed: int) -> dict[str, BaseEstimato
         "kernel": KernelProbe(seed),
     }
 
-# %% ../../nbs/4_internals/05_probes/03_models.ipynb #c033339c
+# %% ../../nbs/4_internals/05_probes/03_models.ipynb #50282dd5
 def tree_probe(rows: int, groups: int | None, seed: int) -> BaseEstimator:
     "The one probe for a quick look: boosted trees, or the forest where the groups are too many."
     models = standard_probes(rows, groups, seed) if groups else standard_regressors(rows, seed)
     return models.get("tree", models["forest"])
 
+# %% ../../nbs/4_internals/05_probes/03_models.ipynb #5c57d9e3
+MOST_LEVELS = 64
+ROWS_PER_LEVEL = 20  # with fewer, a probe that smooths does better
+
+
+class CountsProbe(BaseEstimator):
+    "The groups' shares, or a quantity's mean, at each level. Nothing can read more from a few levels."
+
+    def fit(
+        self, level: np.ndarray, group: np.ndarray, sample_weight: np.ndarray | None = None
+    ) -> Self:
+        targets = group[:, None] if group.dtype.kind == "f" else np.eye(group.max() + 1)[group]
+        weight = np.ones(len(level)) if sample_weight is None else sample_weight
+        member = sparse.csr_array(
+            (weight, (level[:, 0], np.arange(len(level)))), (MOST_LEVELS, len(level))
+        )
+        overall = np.average(
+            targets, 0, weight
+        )  # counts as one more row, for levels that were not seen
+        self.means_ = (member @ targets + overall) / (member.sum(axis=1)[:, None] + 1)
+        return self
+
+    def decision_function(self, level: np.ndarray) -> np.ndarray:
+        return self.means_[level[:, 0]]
+
 
 class Probe(NamedTuple):
     model: BaseEstimator
-    view: str  # "raw", "standardised" or "whitened" columns
+    view: str  # "raw", "standardised" or "whitened" columns, or "levels"
 
 
 def all_probes(
-    own: Mapping[str, BaseEstimator] | None, rows: int, groups: int | None, seed: int
+    own: Mapping[str, BaseEstimator] | None,
+    rows: int,
+    groups: int | None,
+    seed: int,
+    levels: float = np.inf,
 ) -> dict[str, Probe]:
     "The standard probes and the user's `own`, by name: classifiers, or regressors if there are no `groups`."
     models = standard_probes(rows, groups, seed) if groups else standard_regressors(rows, seed)
@@ -165,6 +196,8 @@ def all_probes(
         name: Probe(model, "whitened" if name == "linear" else "standardised")
         for name, model in models.items()
     }
+    if levels <= min(MOST_LEVELS, rows / ROWS_PER_LEVEL):
+        probes = {"counts": Probe(CountsProbe(), "levels")}
     if own is not None and not (
         isinstance(own, Mapping) and all(hasattr(model, "fit") for model in own.values())
     ):

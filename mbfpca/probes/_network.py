@@ -35,7 +35,7 @@ def pursue(Z: np.ndarray, signed: np.ndarray, count: int, rng: np.random.Generat
 def _unit(W: np.ndarray) -> np.ndarray:
     return W / (np.linalg.norm(W, axis=0) + np.finfo(W.dtype).tiny)
 
-# %% ../../nbs/4_internals/05_probes/05_network.ipynb #78359aa6
+# %% ../../nbs/4_internals/05_probes/05_network.ipynb #282b185a
 FEATURES = 128  # half as many find a shape among 32 components much later
 RATE = 0.015  # at a third of this, the critic falls behind a moving projection
 BIAS_SPREAD = 0.5  # puts the ramps' corners among whitened rows
@@ -62,23 +62,16 @@ class Network:
     def attention(self, Z: np.ndarray) -> np.ndarray:
         "The mean outer product of the witnesses' gradients: large along the directions that they read."
         active = (Z @ self.W > 0).astype(np.float32)
-        return self.W @ (active.T @ active * (self.U @ self.U.T) / len(Z)) @ self.W.T
+        return self.W @ (active.T @ active * (self.U @ self.U.T) / max(len(Z), 1)) @ self.W.T
 
-    def learn(
-        self, Z: np.ndarray, signed: np.ndarray, rho: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        "Take one step. Given `rho`, also return the information, and the gradient in Z of rho . information."
+    def learn(self, Z: np.ndarray, signed: np.ndarray) -> None:
+        "Take one step."
         features = Z @ self.W
         active = features > 0
         features *= active
         margin = np.sign(signed) * (features @ self.U)
         slope = signed * expit(-margin) / 2  # of the information, in each witness's value
-        information, gradient = np.empty(0), np.empty(0)
-        if rho is not None:
-            information = np.log(2) - (np.abs(signed) * np.logaddexp(0, -margin)).sum(axis=0) / 2
-            gradient = (np.dot(slope * rho.astype(np.float32), self.U.T) * active) @ self.W.T
         back = np.dot(slope, self.U.T)
         back *= active
         self.W += RATE * self.adams[0](Z.T @ back)
         self.U += RATE * self.adams[1](features.T @ slope)
-        return information, gradient

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['as_pandas', 'paired']
 
-# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #c8dc4d08
-import re
+# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #2ad1ace0
+from typing import Any
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._checks import warn
-from ._dask import Lazy, is_dask
+from ._dask import is_dask
 
 # %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #41f7026d
 def as_pandas(table: ArrayLike) -> ArrayLike:
@@ -46,47 +47,116 @@ def _warn_if_reordered(named: dict[str, ArrayLike]) -> None:
                 f"{first} and {name} have the same index in a different order; rows are matched by position."
             )
 
-# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #20320ef9
-_SHUFFLE_TASK = re.compile(
-    r"shuffle-partition|shuffle-transfer|hash-join-transfer|split-\w*shuffle"
-)
+# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #2b6aaefd
+_UNPAIRED = "cannot be paired. Pass columns of one Dask DataFrame, or call persist() on it before taking them."
 
 
-def _shuffles(collection: Lazy) -> bool:
-    return is_dask(collection) and any(
-        _SHUFFLE_TASK.search(str(key)) for key in collection.__dask_graph__()
-    )
+def _hashes(part: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(part, index=False).to_numpy()
 
 
-def _in_one_order(named: dict[str, Lazy]) -> dict[str, Lazy]:
-    "The same columns, cut from one persisted frame."
-    from dask.dataframe.dask_expr._expr import are_co_aligned
+def _first_pass(part: pd.DataFrame, others: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    return part[others].copy(), _hashes(part)
 
-    lazy_frames = all(is_dask(v) and hasattr(v, "map_partitions") for v in named.values())
-    if not (lazy_frames and are_co_aligned(*(v.expr for v in named.values()))):
-        raise ValueError(
-            f"The rows come from a Dask merge, sort or shuffle, whose order is not fixed, so {' and '.join(named)} "
-            "cannot be paired. Pass columns of one Dask DataFrame, or call persist() on it before taking them."
-        )
+
+def _as_first_seen(part: pd.DataFrame, first: np.ndarray, names: dict) -> pd.DataFrame:
+    if not np.array_equal(now := _hashes(part), first):
+        if not np.array_equal(np.sort(now), np.sort(first)):
+            raise ValueError(
+                f"The frame gives other rows each time that it is computed, so they {_UNPAIRED}"
+            )
+        part = part.iloc[np.argsort(now)[np.argsort(np.argsort(first))]]
+    return part[list(names)].rename(columns=names)
+
+
+def _from_one_frame(named: dict[str, Any]) -> dict[str, Any]:
+    "X, still lazy, and the others in memory."
+    import dask
+    import dask.dataframe as dd
+
     frames = {name: v.to_frame() if v.ndim == 1 else v for name, v in named.items()}
     own = {
         name: {f"{name} {k}": column for k, column in enumerate(frame.columns)}
         for name, frame in frames.items()
     }
     columns = {key: frames[name][column] for name in frames for key, column in own[name].items()}
-    joined = next(iter(frames.values())).assign(**columns)[list(columns)].persist()
-    return {name: joined[list(own[name])].rename(columns=own[name]) for name in frames}
+    parts = frames["X"].assign(**columns)[list(columns)].to_delayed()
+    others = [key for key in columns if key not in own["X"]]
+    read, hashes = zip(
+        *dask.compute(*(dask.delayed(_first_pass)(part, others) for part in parts)), strict=True
+    )
+    again = [
+        dask.delayed(_as_first_seen)(*pair, own["X"]) for pair in zip(parts, hashes, strict=True)
+    ]
+    table = pd.concat(read)
+    found = {
+        name: table[list(own[name])].rename(columns=own[name]) for name in frames if name != "X"
+    }
+    return {"X": dd.from_delayed(again, frames["X"]._meta), **found}
 
-# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #47647abb
+# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #e4e7f2ce
+def _frame_in_order(expr: Any) -> bool:
+    from dask.dataframe.dask_expr._concat import Concat
+    from dask.dataframe.dask_expr._expr import Blockwise, Partitions
+    from dask.dataframe.dask_expr._indexing import Loc
+    from dask.dataframe.dask_expr._repartition import Repartition
+    from dask.dataframe.dask_expr.io import IO
+
+    sources = [
+        each
+        for each in expr.dependencies()
+        if getattr(each, "ndim", 0) == 2 or getattr(each, "npartitions", 1) > 1
+    ]
+    row_by_row = isinstance(expr, IO | Blockwise | Partitions | Loc | Concat | Repartition)
+    return row_by_row and all(
+        map(_frame_in_order, sources)
+    )  # the others are totals, such as a mean
+
+
+def _array_in_order(array: Any) -> bool:
+    from dask.core import flatten, get_deps
+
+    if not np.isnan(array.shape[0]):
+        return True
+    needs, _ = get_deps(dict(array.__dask_graph__()))
+    seen: set = set()
+    for block in flatten(array.__dask_keys__()):
+        own, waiting = set(), [block]
+        while waiting:
+            own.add(key := waiting.pop())
+            waiting += needs[key] - own
+        if own & seen:
+            return False
+        seen |= own
+    return True
+
+
+def _lazily_paired(given: dict[str, Any]) -> dict[str, Any]:
+    import dask
+
+    frames = {name: v for name, v in given.items() if is_dask(v) and hasattr(v, "map_partitions")}
+    if len(frames) == len(given):
+        from dask.dataframe.dask_expr._expr import are_co_aligned
+
+        if are_co_aligned(*(v.expr for v in frames.values())):
+            return _from_one_frame(given)
+    for name, v in given.items():
+        if is_dask(v) and not (_frame_in_order(v.expr) if name in frames else _array_in_order(v)):
+            raise ValueError(
+                f"The order of the rows of {name} is not fixed, as after a merge, so {' and '.join(given)} {_UNPAIRED}"
+            )
+    return (
+        given
+        | dask.compute({name: v for name, v in given.items() if name != "X" and is_dask(v)})[0]
+    )
+
+# %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #d48aa4d5
 def paired(X: ArrayLike, **others: ArrayLike | None) -> tuple[ArrayLike, dict]:
     "`X`, and the `others` in memory and in the order of its rows."
     given = {name: v for name, v in {"X": X, **others}.items() if v is not None}
     _warn_if_reordered(given)
-    if any(map(_shuffles, given.values())):
-        given = _in_one_order(given)
-    X = given.pop("X", X)
-    if lazy := {name: v for name, v in given.items() if is_dask(v)}:
-        import dask
-
-        given |= dask.compute(lazy)[0]
-    return X, {name: as_pandas(given[name]) if name in given else None for name in others}
+    if len(given) > 1 and any(map(is_dask, given.values())):
+        given = _lazily_paired(given)
+    return given.get("X", X), {
+        name: as_pandas(given[name]) if name in given else None for name in others
+    }

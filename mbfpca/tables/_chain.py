@@ -156,7 +156,7 @@ class _Ends(Saving, TransformerMixin, BaseEstimator):
         )
         self.baseline_ = baseline_figures(rows, aside, self.pos_label_, rng)
 
-# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #f1d70645
+# %% ../../nbs/4_internals/08_tables/11_chain.ipynb #06482d88
 class _Fitting(_Ends):
     def fit(
         self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -190,11 +190,6 @@ class _Fitting(_Ends):
         return Roles(
             protected, ids, drop, replace(how, **protection), self.label_kind, self.unlabelled
         )
-
-    # %% md
-
-
-## Using the model
 
 # %% ../../nbs/4_internals/08_tables/11_chain.ipynb #aad4b49e
 class TableModel(_Fitting):

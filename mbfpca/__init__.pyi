@@ -5,6 +5,7 @@ from .estimators._mbfpca import MbFPCA as MbFPCA
 from .estimators._moments import MomentFairPCA as MomentFairPCA
 from .estimators._quantizer import FairQuantizer as FairQuantizer
 from .tables._fair_encoder import FairEncoder as FairEncoder
+from .tables._scorecard import FairScorecard as FairScorecard
 from .fairness._mmd import mmd2 as mmd2
 from .auditing._audit import audit as audit
 from .auditing._compare import compare as compare

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._files import write_atomically
 
-# %% ../nbs/4_internals/01_basics/05_format.ipynb #5ecaeb0b
+# %% ../nbs/4_internals/01_basics/05_format.ipynb #f56004f9
 VERSION = 3
 
 
@@ -47,7 +47,8 @@ def _plain(value: object) -> object:
 
 
 def _checksum(document: dict) -> str:
-    content = {key: value for key, value in document.items() if key != "checksum"}
+    "Of the model itself, so that a report can quote it whichever way the file loads."
+    content = {key: value for key, value in document.items() if key not in ("checksum", "pipeline")}
     floats = json.loads(json.dumps(content), parse_int=float)
     return hashlib.sha256(json.dumps(floats, sort_keys=True).encode()).hexdigest()
 
@@ -59,11 +60,11 @@ def to_json(model: "Saving", as_pipeline: bool = False) -> str:
     document["checksum"] = _checksum(document)
     return json.dumps(document, allow_nan=False, indent=1) + "\n"
 
-# %% ../nbs/4_internals/01_basics/05_format.ipynb #d52fd793
+# %% ../nbs/4_internals/01_basics/05_format.ipynb #96c1f122
 class Saving:
     "A mixin for an estimator that can be written as JSON, and restored."
 
-    _arrays: ClassVar[dict[str, type]] = {}  # attributes that are arrays, and their types
+    _arrays: ClassVar[dict[str, type | None]] = {}  # attributes that are arrays, and their types
     _ordered: ClassVar[tuple[str, ...]] = ()  # dicts that are written as lists of pairs
 
     def save(self, path: str | PathLike) -> None:

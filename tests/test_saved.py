@@ -118,3 +118,14 @@ def test_a_reformatted_file_still_opens(tmp_path):
     text = json.dumps(json.loads((SAVED / "v1/mbfpca.json").read_bytes()), indent=4, sort_keys=True)
     (path := tmp_path / "model.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     np.testing.assert_equal(vars(load(path)), vars(load(SAVED / "v1/mbfpca.json")))
+
+
+@pytest.mark.parametrize("name", ["encoder", "scorecard"])
+def test_a_table_model_of_version_3(name, tmp_path):
+    loaded, rows = load(SAVED / f"v3/{name}.json"), pd.read_csv(SAVED / "v3/rows.csv")
+    expected = np.loadtxt(SAVED / f"v3/{name}.csv", delimiter=",", ndmin=2)
+    np.testing.assert_allclose(loaded.transform(rows), expected, rtol=1e-12)
+    loaded.save_report(tmp_path / "report.html")
+    assert str(loaded.certificate_.max_gap) in (tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )

@@ -37,7 +37,7 @@ def _reading_flags(command: ArgumentParser) -> None:
     _repeatable(add, "--missing", "text that means an empty value", "TEXT")
     _repeatable(add, "--categorical", "read as categories")
 
-# %% ../../nbs/4_internals/10_cli/05_flags.ipynb #672d5c9c
+# %% ../../nbs/4_internals/10_cli/05_flags.ipynb #064d47f5
 def _label_flags(add: Callable) -> None:
     add("--weight", action="append", metavar="COLUMN", help="survey weights")
     add("--label", action="append", metavar="COLUMN", help="what is to be predicted")
@@ -91,11 +91,17 @@ def _role_flags(command: ArgumentParser) -> None:
     )
 
 
-def _model_flags(command: ArgumentParser) -> None:
+def _model_flags(command: ArgumentParser, stand_ins: str) -> None:
     _role_flags(command)
     add = command.add_argument
     add("-o", "--output", type=Path, required=True, help="the folder to write")
     add("--fairness", choices=["dp", "eop", "eod"], default="dp", help="eop and eod need --label")
+    add(
+        "--stand-ins",
+        choices=["keep", "drop"],
+        default=stand_ins,
+        help=f"for values that all but name a group (default {stand_ins})",
+    )
     add("--strict", action="store_true", help="exit with 3 if --max-gap is not certified")
 
 
@@ -105,7 +111,7 @@ def _result_flags(command: ArgumentParser) -> None:
     )
     command.add_argument("--json", action="store_true", help="print JSON")
 
-# %% ../../nbs/4_internals/10_cli/05_flags.ipynb #be7dd35c
+# %% ../../nbs/4_internals/10_cli/05_flags.ipynb #73deafe8
 def number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
@@ -115,7 +121,7 @@ def count_or_share(text: str) -> float:
 
 
 def _fit(command: ArgumentParser) -> None:
-    _model_flags(command)
+    _model_flags(command, "keep")
     add = command.add_argument
     add(
         "-d",
@@ -143,8 +149,32 @@ def _fit(command: ArgumentParser) -> None:
     )
 
 
+def _scorecard(command: ArgumentParser) -> None:
+    _model_flags(command, "drop")
+    add = command.add_argument
+    add(
+        "--max-gap",
+        type=float,
+        default=0.05,
+        metavar="GAP",
+        help="the gap to certify (default 0.05)",
+    )
+    _repeatable(add, "--rising", "its points may only rise with it")
+    _repeatable(add, "--falling", "its points may only fall with it")
+    add("--table", default="people", help="the table that bands.sql reads (default people)")
+
+
 def _transform(command: ArgumentParser) -> None:
     command.add_argument("-o", "--output", type=Path, required=True, help="the CSV file to write")
+    command.add_argument(
+        "--reasons",
+        type=int,
+        nargs="?",
+        const=4,
+        default=0,
+        metavar="N",
+        help="for a scorecard, add each row's N main reasons (4 if not given)",
+    )
 
 
 def _check(command: ArgumentParser) -> None:
@@ -165,10 +195,11 @@ def _audit(command: ArgumentParser) -> None:
     add("--max-auc", type=float, default=0.6, help="the most leakage that passes (default 0.6)")
     add("--max-gap", type=float, metavar="GAP", help="pass only if no model's gap can be larger")
 
-# %% ../../nbs/4_internals/10_cli/05_flags.ipynb #9e2ec9ba
+# %% ../../nbs/4_internals/10_cli/05_flags.ipynb #b850478c
 _ANSWERS = "exit 0 for a pass, 1 for a fail, 3 if inconclusive"
 _COMMANDS = {
     "fit": (_fit, "Make a fair representation, its model and a report."),
+    "scorecard": (_scorecard, "Make a fair table of points, its bands, its SQL and a report."),
     "transform": (_transform, "Apply a saved model to new rows."),
     "check": (_check, f"Certify a saved model on new rows, and measure drift: {_ANSWERS}."),
     "audit": (_audit, f"Check anyone's representation: {_ANSWERS}."),

@@ -5,7 +5,7 @@ Exports: the paper's splits, methods, scores and published figures."""
 
 # %% auto #0
 __all__ = ['SMALL', 'COLOURS', 'paper_splits', 'paper_methods', 'Fit', 'fit', 'score_projection', 'score', 'published',
-           'paper_style']
+           'paper_style', 'markdown_table']
 
 # %% ../../nbs/3_paper/01_protocol.ipynb #2a3bf1fd
 import os
@@ -163,3 +163,8 @@ def paper_style() -> None:
         "legend.frameon": False,
     }
     plt.rcParams.update(style | {"figure.dpi": 110, "figure.constrained_layout.use": True})
+
+# %% ../../nbs/3_paper/01_protocol.ipynb #e34f9e5d
+def markdown_table(table: pd.DataFrame) -> str:
+    rows = [["", *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)

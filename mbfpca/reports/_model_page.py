@@ -5,11 +5,16 @@
 # %% auto #0
 __all__ = ['model_page']
 
-# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #58ab988f
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #3c11c358
+import json
 from collections.abc import Sequence
+from datetime import date
+from importlib.metadata import version
 
 import pandas as pd
 
+from .._format import to_json
+from ..fairness._certificate import listed
 from ..fairness._gaps import Interval
 from mbfpca.reports._audit_page import (
     banner,
@@ -20,8 +25,10 @@ from mbfpca.reports._audit_page import (
 )
 from ._page import Page, Section
 from ..tables._chain import TableModel
+from ..tables._effects import SELECTED
+from ..tables._scorecard import FairScorecard
 
-# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #3de41d54
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #eff49631
 def _before_and_after(model: TableModel) -> Section:
     baseline = {
         row.measure: Interval(row.value, row.low, row.high) for row in model.baseline_.itertuples()
@@ -30,23 +37,151 @@ def _before_and_after(model: TableModel) -> Section:
     sides = {"Dropping the protected columns": baseline, "This model": model.audit_.figures}
     return Section("Before and after", text, figures_table(sides))
 
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #a6ebeea4
+def _listing(pairs: dict) -> pd.DataFrame:
+    return pd.DataFrame(
+        [
+            (key, str(list(value) if isinstance(value, tuple) else value))
+            for key, value in pairs.items()
+        ],
+        columns=["", ""],
+    )
+
+
+def _record(model: TableModel) -> Section:
+    record = {
+        "Date of this report": date.today().isoformat(),
+        "Made by": f"{type(model).__name__}, mbfpca {version('mbfpca')}",
+        "Checksum in the saved model": json.loads(to_json(model))["checksum"],
+        "Label": model.label_name_ or "none",
+        "Rows": "{training:,} to fit, and {aside:,} set aside".format(**model.n_rows_),
+    }
+    return Section("The model", table=_listing(record))
+
+
+def _percent(values: pd.Series) -> pd.Series:
+    return values.map("{:.1%}".format, "ignore").fillna("undefined")
+
+
+def _selection(model: TableModel) -> Section:
+    found, is_card = model.selection_, isinstance(model, FairScorecard)
+    rates = found.assign(rate=found.group.astype(str) + ": " + _percent(found.rate))
+    cuts = rates.groupby(["attribute", "level"], sort=False, as_index=False).agg(
+        {"rate": "; ".join, "ratio": "first", "ratio_low": "first"}
+    )
+    table = {
+        "Select": cuts.level.map(("Band {} and up" if is_card else "Level {} and up").format),
+        "Selection rates": cuts.rate,
+        "Four-fifths ratio": _percent(cuts.ratio),
+        "Its lower bound": _percent(cuts.ratio_low),
+    }
+    text = (
+        "" if is_card else "The levels are those of a small tree that ranks people by the output. "
+    )
+    text += "The ratio is the lowest rate over the highest. Where few are selected, it can be low at a small gap."
+    return Section("Selection rates", text, pd.DataFrame(table))
+
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #68e19f22
+def _parity(model: TableModel) -> Section:
+    high, low = model.compared_
+    text = "Where base rates differ, parity means favouring one group, through other columns. "
+    if model.alike_gap_ is not None:
+        way = "more" if model.alike_gap_ >= 0 else "less"
+        text += (
+            f"Among people whom a card with no constraint rates alike, {low} is selected "
+            f"{100 * abs(model.alike_gap_):.1f} points {way} often than {high}, "
+            f"at the cut-off nearest to selecting {SELECTED:.0%}. "
+        )
+    found = model.stand_ins_
+    if found.empty:
+        return Section("How parity is reached", text + "No single value stands in for a group.")
+    table = {
+        "Stand-in": found.column + " = " + found.value,
+        "For": found.group,
+        "Used": found.used.map({True: "yes", False: "no"}),
+        "Selected": _percent(found.selected),
+        "If it were": found.swapped_for,
+        "Then selected": _percent(found.selected_if_swapped),
+    }
+    return Section(
+        "How parity is reached", text + "These values all but name a group.", pd.DataFrame(table)
+    )
+
+
+def _columns(model: TableModel) -> Section:
+    high, low = model.compared_
+    found = model.columns_
+    table = {
+        "Column": found.column,
+        "Read as": found.encoding,
+        "Effect": found.effect.map("{:z.3f}".format).where(found.used, ""),
+        "Difference": found.difference.map("{:+z.2f}".format).where(found.used, ""),
+        "Note": found.note,
+    }
+    text = (
+        "The effect is the R² that is lost when the column is shuffled. The difference is what it gives "
+        f"{high} over {low} on average, in standard deviations of the score."
+    )
+    return Section("The columns", text, pd.DataFrame(table))
+
+# %% ../../nbs/4_internals/09_reports/04_model_page.ipynb #00cdffff
+def _card(model: TableModel) -> list[Section]:
+    if not isinstance(model, FairScorecard):
+        return []
+    bands = (
+        model.bands_.round(3)
+        .astype({"lowest": "Int64", "highest": "Int64"})
+        .astype("string")
+        .fillna("")
+    )
+    points = model.points_[model.points_.column.isin(model.columns_.column[model.columns_.used])]
+    each = (
+        (points.value + ": " + points.points.map("{:+d}".format))
+        .groupby(points.column, sort=False)
+        .agg("; ".join)
+    )
+    return [
+        Section(
+            "The bands",
+            "Only the band is certified. The score, the points and the reasons reveal more of the group.",
+            bands.rename(
+                columns={
+                    "lowest": "lowest score",
+                    "highest": "highest score",
+                    "label_rate": "mean label",
+                }
+            ),
+        ),
+        Section(
+            "The points",
+            "The average person gets 0 from each column. A range holds its lower end.",
+            each.reset_index(name="points"),
+        ),
+    ]
+
 
 def model_page(model: TableModel, notes: Sequence[str] = ()) -> Page:
     "`notes` are said besides the fit's own."
     found = model.audit_
-    settings = pd.DataFrame(
-        [
-            (key, str(list(value) if isinstance(value, tuple) else value))
-            for key, value in model.get_params().items()
-        ],
-        columns=["", ""],
-    )
+    colour, headline, summary = banner(found, model.certificate_)
+    if len(used := model.stand_ins_[model.stand_ins_.used]):
+        colour = "unsure" if colour == "good" else colour
+        summary.append(
+            f"The model uses values that stand in for a group: {listed(list(used.column + ' = ' + used.value))}."
+        )
     sections = [
+        _record(model),
         _before_and_after(model),
         *certificate_sections(model.certificate_),
+        _selection(model),
+        _parity(model),
+        _columns(model),
+        *_card(model),
         *picture_sections(found),
-        Section("The columns", table=model.columns_.round(2)),
-        Section("Settings", table=settings),
+        Section("Settings", table=_listing(model.get_params())),
         *closing_sections(found, [*notes, *model.notes_]),
+        Section(
+            "Signed", table=_listing(dict.fromkeys(["Name and role", "Date", "Signature"], ""))
+        ),
     ]
-    return Page(*banner(found, model.certificate_), sections)
+    return Page(colour, headline, summary, sections)

@@ -83,7 +83,7 @@ class Label:
         Y, known = self.matrix().toarray(), self.codes >= 0
         return np.where(known[:, None], Y - Y[known].mean(axis=0), 0)
 
-# %% ../../nbs/4_internals/02_rows/07_labels.ipynb #5d77f769
+# %% ../../nbs/4_internals/02_rows/07_labels.ipynb #c1b4225e
 MOST_NUMBERED_CLASSES = 20  # whole numbers with more values than this are a quantity
 MOST_CLASSES = 200  # each is a column of every sum
 
@@ -95,7 +95,7 @@ def read_label(
     may_be_missing: bool = False,
     what: str = "y",
 ) -> Label:
-    "`kind` is 'auto', 'classes' or 'quantity'. A label that was read before is returned as it is."
+    "`kind` is 'auto', 'classes', 'quantity', or 'ordered': a quantity unless it has two values."
     if isinstance(y, Label):
         return y
     frame = as_frame(y, what, n_rows)
@@ -108,7 +108,7 @@ def read_label(
     numeric = pd.Series(values).dtype.kind in "iuf"
     if kind == "quantity" and not numeric:
         raise ValueError(f"{what} is to be a quantity, so it must hold numbers, not {values[:3]}.")
-    is_quantity = kind == "quantity"
+    is_quantity = kind == "quantity" or (kind == "ordered" and numeric and len(values) > 2)
     if kind == "auto" and numeric and len(values) > 2:
         is_quantity = len(values) > MOST_NUMBERED_CLASSES or any(value % 1 for value in values)
     return Label(codes, values, is_quantity, column.name if isinstance(column.name, str) else what)

@@ -18,7 +18,7 @@ from .._format import Saving
 from ..rows._labels import Label
 from ._values import as_numbers, category_counts, category_positions, holds_numbers
 
-# %% ../../nbs/4_internals/08_tables/04_bins.ipynb #de24b5b4
+# %% ../../nbs/4_internals/08_tables/04_bins.ipynb #8b06c09c
 RANGES = 16  # at most, where a label guides them
 RANGE_ROWS = 50  # with fewer, a range's average label is mostly noise
 TREE_ROWS = 100_000  # more do not move the cuts
@@ -31,7 +31,7 @@ def between(low: float, high: float) -> float:
     return next((cut for cut in rounded if abs(cut - middle) <= reach and cut > low), high)
 
 
-def cuts_of(values: np.ndarray, label: Label | None, least_rows: int = RANGE_ROWS) -> list[float]:
+def cuts_of(values: np.ndarray, label: Label | None) -> list[float]:
     known = np.flatnonzero(
         ~np.isnan(values) if label is None else ~np.isnan(values) & (label.codes >= 0)
     )
@@ -48,7 +48,7 @@ def cuts_of(values: np.ndarray, label: Label | None, least_rows: int = RANGE_ROW
         above = above[(above > 0) & (above < len(distinct))]
     else:
         tree = DecisionTreeRegressor(
-            max_leaf_nodes=RANGES, min_samples_leaf=least_rows, random_state=0
+            max_leaf_nodes=RANGES, min_samples_leaf=RANGE_ROWS, random_state=0
         )
         tree.fit(rank[:, None], label.subset(known).centred())
         above = np.ceil(np.sort(tree.tree_.threshold[tree.tree_.feature >= 0])).astype(int)
@@ -61,7 +61,7 @@ def range_names(cuts: list[float]) -> list[str]:
     inner = [f"{low:.15g} to {high:.15g}" for low, high in pairwise(cuts)]
     return [f"under {cuts[0]:.15g}", *inner, f"{cuts[-1]:.15g} or more"]
 
-# %% ../../nbs/4_internals/08_tables/04_bins.ipynb #3e0dc249
+# %% ../../nbs/4_internals/08_tables/04_bins.ipynb #7d8bb37a
 EMPTY, OTHER = "(empty)", "(any other)"
 
 
@@ -72,11 +72,7 @@ class Bins(Saving, BaseEstimator):
     _arrays: ClassVar = {"shares_": float}
 
     def fit(
-        self,
-        table: pd.DataFrame,
-        label: Label | None = None,
-        weight: np.ndarray | None = None,
-        least_rows: int = RANGE_ROWS,
+        self, table: pd.DataFrame, label: Label | None = None, weight: np.ndarray | None = None
     ) -> Self:
         "From a table that has been read."
         self.categories_: dict[str, list[str] | None] = {}
@@ -85,7 +81,7 @@ class Bins(Saving, BaseEstimator):
             if holds_numbers(column):
                 self.categories_[name], self.cuts_[name] = (
                     None,
-                    cuts_of(as_numbers(column), label, least_rows),
+                    cuts_of(as_numbers(column), label),
                 )
             else:
                 self.categories_[name] = [value for value in category_counts(column).index if value]
@@ -96,6 +92,12 @@ class Bins(Saving, BaseEstimator):
         "The names of a column's bins."
         known = self.categories_[name]
         return [*range_names(self.cuts_[name]), EMPTY] if known is None else [*known, EMPTY, OTHER]
+
+    def encoding(self, name: str) -> str:
+        known = self.categories_[name]
+        return (
+            f"{len(self.cuts_[name]) + 1} ranges" if known is None else f"{len(known)} categories"
+        )
 
     def describe(self) -> pd.DataFrame:
         return pd.DataFrame(

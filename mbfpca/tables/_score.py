@@ -75,7 +75,8 @@ def cut_off_gaps(comparisons: Comparisons, weight: np.ndarray) -> Penalty:
     return penalty
 
 # %% ../../nbs/4_internals/08_tables/17_score.ipynb #51434b15
-WEIGHTS = (0, 5, 15, 50, 150, 500, 1500, 15_000)  # from no constraint to gaps far under any margin
+# From no constraint to gaps far under any margin, and close together while the ranking still falls.
+WEIGHTS = (0, 5, 10, 15, 22, 32, 50, 75, 110, 150, 250, 500, 1500, 15_000)
 MOST_STEPS = 60  # for each weight; later ones move no band
 
 

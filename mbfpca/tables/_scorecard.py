@@ -281,7 +281,9 @@ class FairScorecard(_ScorecardUses):
         Whether a value that all but names a group, such as "Wife", is denied points.
     monotonic : dict, optional
         Maps a column of numbers to +1 or -1: its points may only rise, or only fall.
-    drop, fairness, pos_label, test_size, random_state, intersect, continuous, unknown
+    test_size : float
+        The share of people set aside for the proof. Points need few rows, and the proof needs many.
+    drop, fairness, pos_label, random_state, intersect, continuous, unknown
         As in `FairEncoder`.
     ids, min_group_size, missing, categorical, decimal, thousands, label_kind, unlabelled
         As in `FairEncoder`. The label is two classes, or numbers.
@@ -316,7 +318,7 @@ class FairScorecard(_ScorecardUses):
     drop: str | Sequence[str] = ()
     fairness: str = "dp"
     pos_label: Hashable = None
-    test_size: float = 0.3
+    test_size: float = 0.5
     random_state: Seed = 0
     intersect: bool = True
     continuous: Continuous = None

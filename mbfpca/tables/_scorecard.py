@@ -83,11 +83,7 @@ class _ScorecardSteps(TableModel):
         if train.y is None:
             raise ValueError("A scorecard requires y to be passed, but the target y is None.")
         loss = likelihood_of(train.y, self.pos_label_, train.weights)
-        self.encoder_ = bins = Bins().fit(
-            train.X,
-            train.y,
-            train.weight,
-        )
+        self.encoder_ = bins = Bins().fit(train.X, train.y, train.weight)
         if len(bins.shares_) > MOST_BINS:
             raise ValueError(
                 f"The columns have {len(bins.shares_):,} categories and ranges; the limit is {MOST_BINS:,}."
@@ -107,9 +103,7 @@ class _ScorecardSteps(TableModel):
             cut_off_gaps(comparisons, train.weights),
             np.full(len(comparisons.names), 1 / len(comparisons.names)),
         )
-        prior = prior_of(bins, silent) * (
-            loss.share @ loss.share
-        )  # over the effective number of rows
+        prior = prior_of(bins, silent, 1 / (loss.share @ loss.share))
         with serial_blas():
             path = points_path(
                 one_hot(codes, len(silent)), design, bounded, loss, penalty, rho, prior

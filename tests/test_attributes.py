@@ -223,5 +223,6 @@ def test_the_encoder_its_file_and_the_command_line_take_them_all(survey, cli):
     np.testing.assert_allclose(
         pd.read_csv("out/representation.csv"), ours.transform(survey), atol=1e-9
     )
-    assert load("out/model.json").get_params() == ours.get_params() | {"drop": []}
+    lists = {"drop": [], "missing": [], "categorical": []}  # as JSON holds them
+    assert load("out/model.json").get_params() == ours.get_params() | lists
     assert "intersections" in cli(f"audit out/representation.csv --groups survey.csv {flags}")[1]

@@ -50,10 +50,13 @@ def _evidence(probes: pd.DataFrame, p_value: float) -> str:
             ("the quantity", "concordance") if best.get("quantity") else ("the group", "AUC")
         )
         informed = ", which also learnt from the training rows," if best.with_train else ""
+        whole = ""  # where one range of a quantity is easier to read than its order
+        if what == "the group" and "quantity" in leaks and len(ranked := leaks[leaks.quantity]):
+            whole = f" The quantity '{ranked.group.iloc[-1]}' is ranked with concordance {ranked.auc.iloc[-1]:.2f}."
         return (
             f"The representation leaks {size}: the {best.probe} probe{informed} recognises {what} '{best.group}' "
             f"on held-out rows with {score} {best.auc:.2f} (95% interval {best.low:.2f} to {room:.2f}), "
-            "where 0.50 is chance. A stronger classifier may do better."
+            f"where 0.50 is chance.{whole} A stronger classifier may do better."
         )
     if p_value <= ALLOWANCE:
         return (

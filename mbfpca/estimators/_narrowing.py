@@ -11,12 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._equal_means import complement
 from mbfpca.estimators._frames import (
     allowed_directions,
     discrete_columns,
     effect_sizes,
-    squared_distances,
 )
 from ._leaks import CHANCE, Leak, highest
 from ._problem import Problem
@@ -62,13 +60,6 @@ def without_proxies(problem: Problem, region: Region, leak: Leak) -> Iterator[Re
     count = int((effect[remaining] > NEGLIGIBLE_GAP).sum())
     while count:
         ruled_out = np.vstack([region.ruled_out, columns[remaining[:count]]])
-        equalised = region.equalised & _still_differ(problem, ruled_out)
-        if narrower := region_without(problem, equalised, ruled_out, region.dropped + count):
+        if narrower := region_without(problem, region.equalised, ruled_out, region.dropped + count):
             yield narrower
         count //= 2
-
-# %% ../../nbs/4_internals/06_estimators/07_narrowing.ipynb #2ea069dc
-def _still_differ(problem: Problem, ruled_out: np.ndarray) -> np.ndarray:
-    "For each contrast, whether its means lie apart in the best projection that remains."
-    V = problem.objective.best(complement(ruled_out, problem.d), problem.d)
-    return squared_distances(problem.training, V) > NEGLIGIBLE_GAP**2

@@ -15,12 +15,21 @@ from ._folds import FURTHER, Folds
 from ..fairness._attributes import positive_code
 from ..fairness._gaps import CONFIDENCE, Interval, group_rates, selection_gaps
 from ..probes._concordance import concordance
-from ..probes._models import boosted_trees, scores_of, standard_regressors, trained
+from mbfpca.probes._models import (
+    CountsProbe,
+    boosted_trees,
+    few_levels,
+    scores_of,
+    standard_regressors,
+    trained,
+)
+from ..rows._sources import levels_of
 
 # %% ../../nbs/4_internals/07_auditing/04_downstream.ipynb #0be8dc67
 def _predictions(folds: Folds, seed: int) -> np.ndarray:
     "Held-out chances of each class, or one column for a quantity. NaN for rows that are not scored."
     Z, label = folds.rows.X, folds.rows.y
+    level = levels_of(Z)[:, None]
     known, further = label.codes >= 0, folds.fold == FURTHER
     splits = [(further, ~further)]
     if not (further & known).any():
@@ -28,14 +37,18 @@ def _predictions(folds: Folds, seed: int) -> np.ndarray:
     predicted = np.full((len(Z), 1 if label.is_quantity else len(label.values)), np.nan)
     for train, test in splits:
         train = train & known
-        if label.is_quantity:
-            model, target = standard_regressors(train.sum(), seed)["tree"], label.numbers()
+        X, target = Z, label.numbers() if label.is_quantity else label.codes
+        if few_levels(level.max() + 1, train.sum()):
+            model, X = CountsProbe(), level
+        elif label.is_quantity:
+            model = standard_regressors(train.sum(), seed)["tree"]
         else:
-            model, target = boosted_trees(train.sum(), len(label.values), seed), label.codes
-        model = trained(model, Z[train], target[train], folds.represents[train])
-        columns = getattr(model, "classes_", [0])
+            model = boosted_trees(train.sum(), len(label.values), seed)
+        model = trained(model, X[train], target[train], folds.represents[train])
+        scores = scores_of(model, X[test], None)
+        columns = getattr(model, "classes_", range(scores.shape[1]))
         predicted[test] = 0
-        predicted[np.ix_(test, columns)] = scores_of(model, Z[test], None)[:, : len(columns)]
+        predicted[np.ix_(test, columns)] = scores[:, : len(columns)]
     return predicted
 
 # %% ../../nbs/4_internals/07_auditing/04_downstream.ipynb #92ce0443

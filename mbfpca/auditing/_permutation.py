@@ -15,6 +15,7 @@ from ..fairness._estimates import estimate_mmd2
 from ..fairness._groups import Comparisons
 from ..fairness._mmd import gaussian_kernel
 from ..rows._sampling import members, sizes_of, stratified, thin
+from ..rows._sources import levels_of
 
 # %% ../../nbs/4_internals/07_auditing/03_permutation.ipynb #2e477972
 PERMUTATION_ROWS = 1500  # its time is quadratic in the rows, and the probes see them all
@@ -30,7 +31,9 @@ def _shuffled_mmd2(
     edges = np.cumsum([0, *sizes])
     share = np.repeat(1 / sizes, sizes)
     if len(weights) <= DENSE_CONTRASTS:  # all the shuffles fit in one dense product
-        signed = ((np.repeat(row, sizes) * share)[np.argsort(orders)] for row in weights)
+        places = (orders + len(K) * np.arange(len(orders))[:, None]).ravel()
+        tiled = (np.tile(np.repeat(row, sizes) * share, len(orders)) for row in weights)
+        signed = (np.bincount(places, w).reshape(-1, len(K)) for w in tiled)
         return np.column_stack([(w @ K * w).sum(axis=1) for w in signed])
     averages = (sparse.csr_array((share, order, edges), (len(sizes), len(K))) for order in orders)
     return np.array([(weights @ (A @ (A @ K).T) * weights).sum(axis=1) for A in averages])
@@ -52,10 +55,9 @@ def permutation_test(
         rng,
     )
     picked = np.concatenate(sample)
-    rows = Z[picked] / sigmas[0]
-    orders = np.array(
-        [np.arange(len(rows)), *(rng.permutation(len(rows)) for _ in range(shuffles))]
-    )
+    level = levels_of(Z[picked])  # the kernel is needed only between distinct rows
+    rows = Z[picked[np.unique(level, return_index=True)[1]]] / sigmas[0]
+    orders = np.array([level, *(rng.permutation(level) for _ in range(shuffles))])
     kernels = (gaussian_kernel(rows, rows, sigma) for sigma in sigmas / sigmas[0])
     values = np.array(
         [

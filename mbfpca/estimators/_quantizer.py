@@ -7,7 +7,7 @@ __all__ = ['PIECES', 'ROWS_PER_PIECE', 'KMEANS_ROWS', 'KMEANS_STEPS', 'Pieces', 
 
 # %% ../../nbs/4_internals/06_estimators/18_quantizer.ipynb #4c0881d1
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, NamedTuple, Self
@@ -26,7 +26,7 @@ from .._checks import Seed, check_number, generator
 from .._format import Saving
 from .._threads import suitable_threads
 from ._base import all_or_nothing
-from ._levels import merge, worth
+from ._levels import joins, settle, worth
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._groups import Comparisons, compare_groups
 from ..rows._container import Rows
@@ -35,7 +35,7 @@ from ..rows._labels import label_to_predict
 # %% ../../nbs/4_internals/06_estimators/18_quantizer.ipynb #c0d544d9
 PIECES = 256
 ROWS_PER_PIECE = 20  # with fewer, a piece's shares of the groups are mostly noise
-KMEANS_ROWS = 20_000  # more do not move the centres
+KMEANS_ROWS = 10_000  # forty for each centre
 KMEANS_STEPS = 20  # pieces need only be small, not optimal
 
 
@@ -76,6 +76,11 @@ class Pieces(NamedTuple):
     useful: np.ndarray  # sums of the rows and the labels, scaled to their shares of a variance of 1
     gaps: np.ndarray  # differences of the groups' shares
 
+    def at_price(self, fairness_weight: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        "The sums, sizes and signs by which the pieces are merged."
+        signs = np.repeat([1, -fairness_weight], [self.useful.shape[1], self.gaps.shape[1]])
+        return np.hstack([self.useful, self.gaps]), self.sizes, signs
+
 
 def cut_into_pieces(
     X: np.ndarray,
@@ -113,10 +118,17 @@ def cut_into_pieces(
 class _TwoHalves(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     "Cutting into pieces and merging them are apart, so that one set of pieces can be merged in several ways."
 
-    def _fit_several(self, rows: Rows, settings: Iterable[dict]) -> list[Self]:
-        "Fitted copies that differ in `n_levels` or `fairness_weight`, from one set of pieces."
-        pieces = self._pieces(rows)
-        return [copy(self).set_params(**own)._merge(pieces) for own in settings]
+    def _fit_several(
+        self, rows: Rows, counts: Sequence[int], prices: Sequence[float]
+    ) -> list[Self]:
+        "A fitted copy for each `n_levels` and each `fairness_weight`, from one set of pieces."
+        pieces, fitted = self._pieces(rows), []
+        for price in prices:
+            stages = joins(*pieces.at_price(price))
+            for count in counts:
+                own = copy(self).set_params(n_levels=count, fairness_weight=price)
+                fitted.append(own._merge(pieces, stages))
+        return fitted
 
     def _pieces(self, rows: Rows) -> Pieces:
         check_number("n_levels", self.n_levels, 1, PIECES, whole=True)
@@ -135,11 +147,8 @@ class _TwoHalves(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             X, Y, comparisons, rows.weights, self.label_weight, self.n_levels, rng
         )
 
-    def _merge(self, pieces: Pieces) -> Self:
-        signs = np.repeat(
-            [1, -self.fairness_weight], [pieces.useful.shape[1], pieces.gaps.shape[1]]
-        )
-        level = merge(np.hstack([pieces.useful, pieces.gaps]), pieces.sizes, signs, self.n_levels)
+    def _merge(self, pieces: Pieces, stages: list[np.ndarray]) -> Self:
+        level = settle(*pieces.at_price(self.fairness_weight), stages[: self.n_levels][-1])
         member = level == np.arange(level.max() + 1)[:, None]
         self.metric_, self.centres_, self.centre_levels_ = pieces.metric, pieces.centres, level
         self.kept_ = worth(pieces.useful, pieces.sizes, np.ones(pieces.useful.shape[1]), level)
@@ -216,7 +225,8 @@ class FairQuantizer(_TwoHalves):
     ) -> Self:
         "Fit to the dense rows of `X`, usually the output of a fair projection."
         with all_or_nothing(self):
-            self._merge(self._pieces(Rows.paired(X, sensitive_features, y, sample_weight)))
+            pieces = self._pieces(Rows.paired(X, sensitive_features, y, sample_weight))
+            self._merge(pieces, joins(*pieces.at_price(self.fairness_weight)))
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

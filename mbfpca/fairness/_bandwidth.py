@@ -79,10 +79,10 @@ def median_bandwidth(Z: np.ndarray) -> float:
             return 2.0  # every row is the same, and any bandwidth gives an MMD of zero
         skipped = sum(zeros) if sum(zeros) > pairs // 2 else 0
         ranks = np.array([pairs + skipped - 1, pairs + skipped]) // 2 - sum(below)
-        values = np.sort(np.concatenate(inside))
+        values = np.concatenate(inside)
         if ranks[0] >= 0 and ranks[1] < len(values):
-            return values[ranks].mean()
-        return values[0] / 2 if high == np.inf else None  # exactly half are zero
+            return np.partition(values, ranks)[ranks].mean()
+        return values.min() / 2 if high == np.inf else None  # exactly half are zero
 
     median = median_within(
         guess[GUESSES // 2 - MARGIN], guess[GUESSES // 2 + MARGIN]

@@ -61,7 +61,8 @@ def _penalty(
     V: np.ndarray,
     rho: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    values, gradient = discrepancy(X @ V.astype(X.dtype, copy=False), rho, weight)
+    Z = (V.T.astype(X.dtype) @ X.T).T  # for few components, BLAS is twice as quick this way round
+    values, gradient = discrepancy(np.ascontiguousarray(Z), rho, weight)
     return values, X.T @ gradient
 
 # %% ../../nbs/4_internals/03_fairness/12_mmd_measure.ipynb #cea96b36
@@ -112,13 +113,13 @@ class MMD:
         discrepancy = self._discrepancy(dtype, COARSE if rough else FINE)
         weight = self.summary.weight_of(rows)
         which, distinct = pd.factorize(rows)  # each attribute lists every row
-        X = self.summary.rows[distinct].astype(dtype, copy=False)
+        X = np.asfortranarray(self.summary.rows.astype(dtype, copy=False)[distinct])
         if len(distinct) == len(rows):
             return partial(_penalty, X, weight, discrepancy)
         copies = sparse.csr_array((np.ones(len(rows), dtype), (np.arange(len(rows)), which)))
 
         def penalty(V: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            values, gradient = discrepancy(copies @ (X @ V.astype(dtype)), rho, weight)
+            values, gradient = discrepancy(copies @ (V.T.astype(dtype) @ X.T).T, rho, weight)
             return values, X.T @ (copies.T @ gradient)
 
         return penalty
@@ -148,6 +149,13 @@ class MMD:
         Z = self.summary.projected(V)
         sample, weight = self.summary.check_sample, self.summary.weight
         if rough and self.summary.n_rows > ROUGH_EXACT_ROWS:
+            coarse = Discrepancy(
+                self.comparisons, sizes_of(sample), self.sigmas, np.float32, COARSE
+            )
+            rows = np.concatenate(sample)
+            if self.summary.n_rows <= EXACT_ROWS and coarse.on_grid(Z[rows]):
+                value = coarse(Z[rows], None, self.summary.weight_of(rows))[0].clip(min=0)
+                return Estimate(value, COARSE.error * value)
             few = self.comparisons.few(sample, ROUGH_ROWS)
             return estimate_mmd2(
                 self.comparisons,

@@ -58,7 +58,7 @@ class Critic:
         self.counts = np.repeat(counts, sizes)
         self.signed = signed_weights(held_out.comparisons, sizes)
 
-    def _study(self, Z: np.ndarray) -> Network:
+    def _study(self, Z: np.ndarray, effort: float) -> Network:
         "A new network, trained on the learning rows among the whitened sampled rows `Z`."
         comparisons, weight_of = self.held_out.comparisons, self.summary.weight_of
         budget = PURSUIT_ROWS * min(Z.shape[1], PURSUIT_COMPONENTS)
@@ -66,7 +66,7 @@ class Critic:
         rows = np.concatenate(few)
         signed = signed_weights(comparisons, sizes_of(few), weight_of(rows))
         network = Network(_inputs(Z[rows]), signed, self.rng)
-        for _ in range(STUDY_STEPS):
+        for _ in range(round(effort * STUDY_STEPS)):
             rows = self.pool[self.starts + self.rng.integers(self.counts)]
             weight = weight_of(rows)
             signed = (
@@ -76,11 +76,11 @@ class Critic:
             network.learn(_inputs(Z[rows] + JITTER * 12**0.5 * jitter), signed)
         return network
 
-    def read(self, V: np.ndarray) -> tuple[Estimate, np.ndarray]:
+    def read(self, V: np.ndarray, effort: float = 1.0) -> tuple[Estimate, np.ndarray]:
         "Each contrast's held-out AUC; and rows r such that what the critic reads is gone where r V = 0."
         A = whitened(self.summary.covariance, V)
         Z = self.summary.projected(A).astype(np.float32)
-        network, checking = self._study(Z), _inputs(Z[self.held_out.checking])
+        network, checking = self._study(Z, effort), _inputs(Z[self.held_out.checking])
         shares, directions = np.linalg.eigh(network.attention(checking)[:-1, :-1])
         read = directions[:, shares >= min(STANDS_OUT * shares.mean(), shares.max())]
         return self.held_out.auc(network(checking)), (self.summary.covariance @ A @ read).T

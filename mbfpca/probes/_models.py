@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['KERNEL_ROWS', 'SCORED_AT_ONCE', 'RIDGE', 'BOOSTED_GROUPS', 'BOOSTED_TREES', 'MOST_BOOSTS', 'LEAF_ROWS',
-           'NEURAL_ROWS_SEEN', 'EPOCHS', 'FOREST_TREES', 'FOREST_LEAF', 'MOST_LEVELS', 'ROWS_PER_LEVEL', 'KernelProbe',
-           'boosted_trees', 'forest', 'standard_regressors', 'standard_probes', 'tree_probe', 'CountsProbe', 'Probe',
-           'all_probes', 'trained', 'scores_of']
+           'NEURAL_ROWS_SEEN', 'EPOCHS', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS', 'ROWS_PER_LEVEL',
+           'KernelProbe', 'boosted_trees', 'forest', 'standard_regressors', 'standard_probes', 'tree_probe',
+           'few_levels', 'CountsProbe', 'Probe', 'all_probes', 'trained', 'scores_of']
 
 # %% ../../nbs/4_internals/05_probes/03_models.ipynb #6af8c41b
 import warnings
@@ -91,11 +91,12 @@ _SHARED = {
 FOREST_LEAF = 3  # small leaves see small clusters; with many groups they are raised to save memory
 
 
-def boosted_trees(rows: int, classes: int, seed: int) -> BaseEstimator:
-    steps = int(np.clip(BOOSTED_TREES // classes, 10, MOST_BOOSTS))
+def boosted_trees(rows: int, classes: int, seed: int, effort: float = 1.0) -> BaseEstimator:
+    "With less `effort` they take that share of the steps, and longer ones."
+    steps = round(effort * np.clip(BOOSTED_TREES // classes, 10, MOST_BOOSTS))
     leaf = int(np.clip(rows // LEAF_ROWS, 2, LEAF_ROWS))
     return HistGradientBoostingClassifier(
-        learning_rate=0.2,
+        learning_rate=0.2 / effort,
         max_iter=steps,
         min_samples_leaf=leaf,
         l2_regularization=1,
@@ -147,14 +148,24 @@ def standard_probes(rows: int, groups: int, seed: int) -> dict[str, BaseEstimato
     }
 
 # %% ../../nbs/4_internals/05_probes/03_models.ipynb #50282dd5
+QUICK = 1 / 3  # of the usual effort; with less, boosting's steps are too long to settle
+
+
 def tree_probe(rows: int, groups: int | None, seed: int) -> BaseEstimator:
     "The one probe for a quick look: boosted trees, or the forest where the groups are too many."
-    models = standard_probes(rows, groups, seed) if groups else standard_regressors(rows, seed)
-    return models.get("tree", models["forest"])
+    if not groups:
+        return standard_regressors(rows, seed)["tree"]
+    if groups > BOOSTED_GROUPS:
+        return standard_probes(rows, groups, seed)["forest"]
+    return boosted_trees(rows, groups, seed, QUICK)
 
 # %% ../../nbs/4_internals/05_probes/03_models.ipynb #5c57d9e3
 MOST_LEVELS = 64
 ROWS_PER_LEVEL = 20  # with fewer, a probe that smooths does better
+
+
+def few_levels(levels: float, rows: int) -> bool:
+    return levels <= min(MOST_LEVELS, rows / ROWS_PER_LEVEL)
 
 
 class CountsProbe(BaseEstimator):
@@ -196,7 +207,7 @@ def all_probes(
         name: Probe(model, "whitened" if name == "linear" else "standardised")
         for name, model in models.items()
     }
-    if levels <= min(MOST_LEVELS, rows / ROWS_PER_LEVEL):
+    if few_levels(levels, rows):
         probes = {"counts": Probe(CountsProbe(), "levels")}
     if own is not None and not (
         isinstance(own, Mapping) and all(hasattr(model, "fit") for model in own.values())

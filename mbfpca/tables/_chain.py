@@ -40,7 +40,7 @@ from ..estimators._self_check import LeakWarning
 from ..fairness._attributes import Attributes, Continuous, Protection
 from ..fairness._certificate import Certificate, CertificateWarning, listed
 from ..fairness._groups import label_strata
-from ..fairness._proof import prove
+from ..fairness._proof import passes, prove
 from ..rows._container import Rows
 from ..rows._split import split
 from ._baseline import baseline_figures
@@ -116,8 +116,10 @@ class _Middle(Saving, TransformerMixin, BaseEstimator):
         "Encode and project the training rows, and offer ways to cut the result, in the order of their tests."
         raise NotImplementedError
 
-    def _levels(self, table: pd.DataFrame) -> Callable[[Any], np.ndarray]:
-        "The output for a table that has been read, as a function of the last step."
+    def _levels(
+        self, table: pd.DataFrame, candidates: list[Candidate]
+    ) -> Callable[[Any], np.ndarray]:
+        "The output for a table that has been read, as a function of a candidate's step."
         raise NotImplementedError
 
     def _keep(self, step: Any, train: Rows, left_out: dict[str, str]) -> None:
@@ -150,22 +152,16 @@ class _Ends(_Middle):
         self, candidates: list[Candidate], rows: Rows, aside: np.ndarray, rng: np.random.Generator
     ) -> Candidate:
         seed = int(rng.integers(2**31))
-        output = self._levels(rows.X)
+        output = self._levels(rows.X, candidates)
 
-        def certificate(candidate: Candidate) -> Certificate:
-            return prove(
-                rows.with_X(output(candidate.step)),
-                aside,
-                self.fairness,
-                self.pos_label_,
-                seed,
-                self.max_gap,
-            )
+        def test(how: Callable) -> Callable[[Candidate], Any]:
+            terms = aside, self.fairness, self.pos_label_, seed, self.max_gap
+            return lambda candidate: how(rows.with_X(output(candidate.step)), *terms)
 
         if self.max_gap is None:
-            chosen, self.certificate_ = candidates[0], certificate(candidates[0])
+            chosen, self.certificate_ = candidates[0], test(prove)(candidates[0])
         else:
-            chosen, self.certificate_ = choose(candidates, certificate)
+            chosen, self.certificate_ = choose(candidates, test(passes), test(prove))
         if self.certificate_.missed:
             warn(
                 f"`max_gap`={self.max_gap} could not be certified with {len(rows):,} rows: "

@@ -9,7 +9,8 @@ __all__ = ['LEAST_GAIN', 'Forecast', 'Candidate', 'in_order', 'choose']
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, takewhile
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -79,7 +80,7 @@ LEAST_GAIN = 0.002  # of the usefulness so far
 
 @dataclass(frozen=True)
 class Candidate:
-    step: object
+    step: Any
     expected_bound: float
     usefulness: float
 
@@ -93,14 +94,12 @@ def in_order(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def choose(
-    ordered: Sequence[Candidate], prove: Callable[[Candidate], Certificate]
+    ordered: Sequence[Candidate],
+    passes: Callable[[Candidate], bool],
+    prove: Callable[[Candidate], Certificate],
 ) -> tuple[Candidate, Certificate]:
     "The last candidate to pass before one fails, with the limit as its gap. If none does, the first, with its bound."
-    chosen, certificate = ordered[0], prove(ordered[0])
-    if certificate.missed:
-        return chosen, certificate
-    for candidate in ordered[1:]:
-        if (found := prove(candidate)).missed:
-            break
-        chosen, certificate = candidate, found
-    return chosen, replace(certificate, gap=float(certificate.max_gap or 1))
+    if not (passed := list(takewhile(passes, ordered))):
+        return ordered[0], prove(ordered[0])
+    certificate = prove(passed[-1])
+    return passed[-1], replace(certificate, gap=float(certificate.max_gap or 1))

@@ -35,12 +35,8 @@ FAIRNESS_WEIGHTS = (100.0, 10.0, 3.0, 1.0)  # from all but equal shares to a loo
 
 
 def _quantizers(template: FairQuantizer, train: Rows, forecast: Forecast) -> list[Candidate]:
-    settings = [
-        {"n_levels": count, "fairness_weight": price}
-        for count in LEVELS
-        for price in FAIRNESS_WEIGHTS
-    ]
-    quantizers = template.set_params(n_levels=max(LEVELS))._fit_several(train, settings)
+    template.set_params(n_levels=max(LEVELS))
+    quantizers = template._fit_several(train, LEVELS, FAIRNESS_WEIGHTS)
     piece = quantizers[0]._pieces_of(train.X)
     candidates = []
     for quantizer in quantizers:
@@ -101,11 +97,14 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
     def _project(self, encoded: Matrix) -> np.ndarray:
         return project(encoded, self.projection_.mean_, self.projection_.components_.T)
 
-    def _levels(self, table: pd.DataFrame) -> Callable[[Any], np.ndarray]:
+    def _levels(
+        self, table: pd.DataFrame, candidates: list[Candidate]
+    ) -> Callable[[Any], np.ndarray]:
         Z = self._project(self.encoder_.to_sparse(table, is_new=False))
-        return lambda quantizer: (
-            Z if quantizer is None else quantizer.centre_levels_[quantizer._pieces_of(Z)]
-        )
+        if self.max_gap is None:
+            return lambda _: Z
+        piece = candidates[0].step._pieces_of(Z)  # all the quantizers share their pieces
+        return lambda quantizer: quantizer.centre_levels_[piece]
 
     def _keep(self, step: FairQuantizer | None, train: Rows, left_out: dict[str, str]) -> None:
         self.quantizer_, found = step, self.stand_ins_

@@ -21,11 +21,22 @@ def test_from_a_wheel_and_from_git(tmp_path, people):
     run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)  # by way of the source archive
     run(sys.executable, "-m", "venv", "env")
     python, command = (tmp_path / "env" / "bin" / name for name in ("python", "mbfpca"))
-    for source in [*tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"]:
+
+    def install(source):
+        "The names of the files that it brings."
         run(python, "-m", "pip", "install", "--no-compile", source)
         assert not re.search("nbdev|cvxpy|dask", run(python, "-m", "pip", "list"))
-        assert "AUC" in run(python, "-c", example)
-        run(command, "fit", "people.csv", "--sensitive", "sex", "-o", "out", "--force")
-        run(command, "transform", "out/model.json", "people.csv", "-o", "z.csv", "--force")
-        assert (tmp_path / "z.csv").read_text() == (tmp_path / "out/representation.csv").read_text()
-        run(python, "-m", "pip", "uninstall", "--yes", "mbfpca")
+        return set(
+            re.findall(r"  mbfpca/\S+", run(python, "-m", "pip", "show", "--files", "mbfpca"))
+        )
+
+    from_the_wheel = install(*tmp_path.glob("*.whl"))
+    assert "AUC" in run(python, "-c", example)
+    run(command, "fit", "people.csv", "--sensitive", "sex", "-o", "out")
+    run(command, "transform", "out/model.json", "people.csv", "-o", "z.csv")
+    assert (tmp_path / "z.csv").read_text() == (tmp_path / "out/representation.csv").read_text()
+
+    run(python, "-m", "pip", "uninstall", "--yes", "mbfpca")
+    assert install(f"git+{ROOT.as_uri()}") == from_the_wheel != set()
+    run(command, "transform", "out/model.json", "people.csv", "-o", "again.csv")
+    assert (tmp_path / "again.csv").read_text() == (tmp_path / "z.csv").read_text()

@@ -118,7 +118,9 @@ class Probes:
         V = principal_axes(self.summary, V)
         Z = standardised(self.summary, V)
         strata = len(self.held_out.comparisons.strata)  # they share one budget of trees
-        effort = float(np.clip(V.shape[1] / FULL_EFFORT, QUICK, 1))
+        effort = 1.0  # with few rows, long steps only add noise, and save little
+        if self.summary.n_rows > TREE_ROWS:
+            effort = float(np.clip(V.shape[1] / FULL_EFFORT, QUICK, 1))
 
         def learner(rows: int, classes: int) -> BaseEstimator:
             return boosted_trees(rows, strata * classes, 0, effort)

@@ -277,20 +277,13 @@ class MbFPCA(_Search):
 
     def _fit(self, rows: Rows) -> None:
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        protection = Protection(self.intersect, self.continuous, self.unknown)
+        how = Protection(self.intersect, self.continuous, self.unknown)
         rng = generator(self.random_state)
         with tqdm(desc="MbFPCA reading", unit=" steps", disable=not self.verbose) as bar:
             rows = self._checked(rows)
             settings.check_size(len(rows))
-            comparisons = compare_groups(
-                rows.groups,
-                len(rows),
-                self.fairness,
-                rows.y,
-                self.pos_label,
-                protection,
-                rows.weight,
-            )
+            criterion = self.fairness, rows.y, self.pos_label
+            comparisons = compare_groups(rows.groups, len(rows), *criterion, how, rows.weight)
             training = read_training(
                 rows,
                 comparisons,

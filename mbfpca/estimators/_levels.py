@@ -46,25 +46,29 @@ def joins(sums: np.ndarray, sizes: np.ndarray, signs: np.ndarray) -> list[np.nda
 
 
 def _best_levels(
-    sums: np.ndarray, sizes: np.ndarray, signs: np.ndarray, level: np.ndarray, pieces: np.ndarray
+    own: np.ndarray, level: np.ndarray, totals: np.ndarray, signs: np.ndarray
 ) -> np.ndarray:
-    "Where each of `pieces` would go, if it alone could move. No level may be emptied."
-    member = level == np.arange(level.max() + 1)[:, None]
-    alone = member.sum(axis=1)[level[pieces]] == 1
-    leaves = member[:, pieces].T & ~alone[:, None]
-    own_sum, own_size = sums[pieces, None], sizes[pieces, None]
-    other_sums = member @ sums - leaves[..., None] * own_sum
-    losses = _losses(other_sums, member @ sizes - leaves * own_size, own_sum, own_size, signs)
-    return np.where(alone, level[pieces], losses.argmin(axis=1))
+    "Where each piece would go, if it alone could move. A row of `own` or `totals` is a count, a size and sums."
+    leaves = level[:, None] == np.arange(len(totals))
+    alone = totals[level, 0] == 1  # no level may be emptied
+    others = totals - (leaves & ~alone[:, None])[..., None] * own[:, None]
+    losses = _losses(others[..., 2:], others[..., 1], own[:, None, 2:], own[:, None, 1], signs)
+    return np.where(alone, level, losses.argmin(axis=1))
 
 
 def settle(sums: np.ndarray, sizes: np.ndarray, signs: np.ndarray, sets: np.ndarray) -> np.ndarray:
     "Each piece's level, from 0, once no piece would rather be in another of the `sets`."
-    level, every = np.unique(sets, return_inverse=True)[1], np.arange(len(sizes))
+    level = np.unique(sets, return_inverse=True)[1]
+    own = np.column_stack([np.ones(len(sizes)), sizes, sums])
     for _ in range(MOST_SWEEPS):
-        restless = np.flatnonzero(_best_levels(sums, sizes, signs, level, every) != level)
+        totals = (level == np.arange(level.max() + 1)[:, None]) @ own
+        restless = np.flatnonzero(_best_levels(own, level, totals, signs) != level)
         if not len(restless):
             break
-        for piece in restless[:, None]:  # one at a time, since each move changes two levels
-            level[piece] = _best_levels(sums, sizes, signs, level, piece)
+        for piece in restless:  # one at a time, since each move changes two levels
+            one = slice(piece, piece + 1)
+            best = _best_levels(own[one], level[one], totals, signs)[0]
+            totals[level[piece]] -= own[piece]
+            totals[best] += own[piece]
+            level[piece] = best
     return level

@@ -14,7 +14,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import DTypeLike
 from scipy.interpolate import BSpline
 
@@ -34,21 +33,23 @@ class Resolution:
     radius: int  # steps beyond which the kernel counts as zero
     error: float  # no kernel value is further than this from the truth
 
-    def _pieces(self, derivative: int) -> tuple[np.ndarray, ...]:
+    def _pieces(self, derivative: int) -> np.ndarray:
         "The Taylor series of a derivative of the B-spline, at the start of each of its pieces."
         spline = BSpline.basis_element(np.arange(self.order + 1))
         down = range(self.order - 1, -1, -1)
-        return tuple(
-            np.array([spline(start, derivative + power) / math.factorial(power) for power in down])
-            for start in down
+        return np.array(
+            [
+                [spline(start, derivative + power) / math.factorial(power) for power in down]
+                for start in down
+            ]
         )
 
     @cached_property
-    def pieces(self) -> tuple[np.ndarray, ...]:
+    def pieces(self) -> np.ndarray:
         return self._pieces(0)
 
     @cached_property
-    def slopes(self) -> tuple[np.ndarray, ...]:
+    def slopes(self) -> np.ndarray:
         return self._pieces(1)
 
     @cached_property
@@ -78,9 +79,15 @@ class Placement(NamedTuple):
 # %% ../../nbs/4_internals/03_fairness/06_grid.ipynb #4b4bdcf0
 def close_gaps(node: np.ndarray, reach: int) -> np.ndarray:
     "Whole numbers from 0, as far apart as those of `node`, but with no gap longer than `reach`."
-    if np.ptp(node) <= LONGEST_AXIS:
-        return node - node.min()
-    which, distinct = pd.factorize(node, sort=True)  # by hashing, which beats a sort of the rows
+    low, high = node.min(), node.max()
+    if high - low <= LONGEST_AXIS:
+        return node - low
+    if high - low <= len(node):  # counting is then quicker than sorting
+        whole = (node - low).astype(np.intp)
+        occupied = np.bincount(whole) > 0
+        distinct, which = np.flatnonzero(occupied), (occupied.cumsum() - 1)[whole]
+    else:
+        distinct, which = np.unique(node, return_inverse=True)
     return np.minimum(np.diff(distinct, prepend=distinct[0]), reach).cumsum()[which]
 
 # %% ../../nbs/4_internals/03_fairness/06_grid.ipynb #391a72e6

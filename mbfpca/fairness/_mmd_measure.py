@@ -21,6 +21,7 @@ from ._estimates import Discrepancy, estimate_mmd2
 from ._grid import COARSE, FINE, Resolution
 from ._groups import Comparisons
 from ._noise import unit_noise
+from ..rows._products import backward, forward
 from ..rows._sampling import Cells, draw, in_proportion, sizes_of
 from ..rows._summary import EXACT_ROWS, Summary
 
@@ -61,20 +62,19 @@ def _penalty(
     V: np.ndarray,
     rho: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    Z = (V.T.astype(X.dtype) @ X.T).T  # for few components, BLAS is twice as quick this way round
-    values, gradient = discrepancy(np.ascontiguousarray(Z), rho, weight)
-    return values, X.T @ gradient
+    values, gradient = discrepancy(forward(X, V), rho, weight)
+    return values, backward(X, gradient)
 
 # %% ../../nbs/4_internals/03_fairness/12_mmd_measure.ipynb #cea96b36
 def _curvature(
     comparisons: Comparisons, summary: Summary, sigma: float, V: np.ndarray, rho: np.ndarray
 ) -> np.ndarray:
-    moments = []
+    Z = summary.projected(V) / (np.sqrt(V.shape[1]) * sigma)
+    extended, moments = np.column_stack([np.ones(len(Z)), Z]), []
     for rows in summary.sample:
-        X = summary.rows[rows]
-        extended = np.column_stack([np.ones(len(X)), X @ V / (np.sqrt(V.shape[1]) * sigma)])
-        weight = np.ones(len(X)) if summary.weight is None else summary.weight[rows]
-        moments.append(extended.T * weight @ X / weight.sum())
+        weight = np.ones(len(rows)) if summary.weight is None else summary.weight[rows]
+        shares = extended[rows] * (weight / weight.sum())[:, None]
+        moments.append(backward(summary.rows, shares, rows).T)
     rho = rho @ comparisons.factors
     gaps = np.tensordot(np.sqrt(rho)[:, None] * comparisons.weights, moments, 1).reshape(-1, len(V))
     return (gaps.T @ gaps + rho @ comparisons.inverse_sizes * summary.covariance) / (2 * sigma**2)
@@ -119,8 +119,8 @@ class MMD:
         copies = sparse.csr_array((np.ones(len(rows), dtype), (np.arange(len(rows)), which)))
 
         def penalty(V: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            values, gradient = discrepancy(copies @ (V.T.astype(dtype) @ X.T).T, rho, weight)
-            return values, X.T @ (copies.T @ gradient)
+            values, gradient = discrepancy(copies @ forward(X, V), rho, weight)
+            return values, backward(X, copies.T @ gradient)
 
         return penalty
 

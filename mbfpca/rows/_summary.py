@@ -17,6 +17,7 @@ from scipy import sparse
 from ._dask import sweep
 from ._labels import Label
 from ._moments import cell_sums, check_scale, leading_subspace, scatter
+from ._products import forward
 from ._sampling import Cells, members, stratified
 from ._sources import Matrix, Names, Swept, Visit
 
@@ -45,7 +46,7 @@ class Summary:
 
     def projected(self, V: np.ndarray) -> np.ndarray:
         "The sampled rows times `V`, in their own precision."
-        return self.rows @ V.astype(self.rows.dtype)
+        return forward(self.rows, V)
 
     def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]

@@ -177,25 +177,26 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
     def to_sparse(self, table: pd.DataFrame, is_new: bool = True) -> sparse.csr_array:
         "A table that has been read, encoded, before the means of its 0/1 columns are subtracted."
         odd = UnseenValues(len(table))
-        shape = (
-            len(table),
-            len(self.categories_) + len(self.cuts_),
-        )  # a block has at most one entry a row
-        data, indices = np.zeros(shape), np.zeros(shape, np.int32)
+        blocks = len(self.categories_) + len(self.cuts_)  # a block has at most one entry a row
+        data, indices = np.zeros((blocks, len(table))), np.zeros((blocks, len(table)), np.int32)
         scales = np.where(self.scale_, self.scale_, np.inf)
         first = 0
         for k, block in enumerate(self._blocks(table, odd)):
             filled = np.diff(block.indptr) > 0
-            indices[:, k] = first
-            indices[filled, k] += block.indices
-            data[filled, k] = block.data / scales[first + block.indices]
+            indices[k][filled] = block.indices
+            indices[k] += first
+            data[k][filled] = block.data / scales[first + block.indices]
             first += block.shape[1]
         if not is_new:  # a category of the rows set aside is rare, and no surprise
             odd.unseen.clear()
         if str(odd):
             warn(odd)
         return sparse.csr_array(
-            (data.ravel(), indices.ravel(), np.arange(0, data.size + 1, shape[1], dtype=np.int32)),
+            (
+                data.T.ravel(),
+                indices.T.ravel(),
+                np.arange(0, data.size + 1, blocks, dtype=np.int32),
+            ),
             (len(table), first),
         )
 

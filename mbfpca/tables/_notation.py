@@ -129,6 +129,8 @@ class Notation:
 
     def codes(self) -> np.ndarray:
         "The missing codes that are numbers."
+        if not len(self.missing):
+            return np.empty(0)
         words = pd.Series(self.words, dtype=TEXT)
         own = self.parse(words)
         codes = np.where(np.isnan(own), Notation().parse(words), own)

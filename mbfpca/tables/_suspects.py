@@ -9,6 +9,7 @@ __all__ = ['RECODED', 'REVIEW_ROWS', 'LABEL_RANGES', 'FEWEST_FOR_CODES', 'FLATTE
 # %% ../../nbs/4_internals/08_tables/05_suspects.ipynb #4491f270
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from .._checks import warn
@@ -24,22 +25,27 @@ REVIEW_ROWS = 20_000
 LABEL_RANGES = 8  # stand for a numeric label
 
 
+def _tells(value: np.ndarray, group: np.ndarray) -> bool:
+    "Whether the commonest group of each value is almost always right."
+    right = sparse.csr_array((np.ones(len(group)), (value, group))).max(axis=1).sum()
+    return bool(len(group) - right < RECODED * (len(group) - np.bincount(group).max()))
+
+
 def is_recoding(column: pd.Series, group: np.ndarray) -> bool:
     "Whether `column` all but determines the group codes. Rows whose code is -1 are ignored."
     rows = np.flatnonzero(group >= 0)
     rows = rows[:: -(-len(rows) // REVIEW_ROWS)]
     column, group = column.iloc[rows], group[rows]
     if holds_numbers(column):
-        rank = np.unique(as_numbers(column), return_inverse=True)[1][:, None]
+        rank = np.unique(as_numbers(column), return_inverse=True)[1]
+        if not _tells(rank, group):  # then no ranges of its values can
+            return False
         tree = DecisionTreeClassifier(
             max_leaf_nodes=2 * group.max() + 3, min_samples_leaf=RARE, random_state=0
         )
-        value = tree.fit(rank, group).apply(rank)
-    else:
-        value = pd.factorize(column, use_na_sentinel=False)[0]
-        value = np.where(np.bincount(value)[value] < RARE, -1, value)
-    right = pd.Series(group).groupby(value).value_counts().groupby(level=0).max().sum()
-    return bool(len(group) - right < RECODED * (len(group) - np.bincount(group).max()))
+        return _tells(tree.fit(rank[:, None], group).apply(rank[:, None]), group)
+    value = pd.factorize(column, use_na_sentinel=False)[0]
+    return _tells(np.where(np.bincount(value)[value] < RARE, 0, value + 1), group)
 
 
 def recoded_protected(table: pd.DataFrame, attributes: list[Attribute]) -> dict[str, str]:

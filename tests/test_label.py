@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from mbfpca import FairEncoder, FairQuantizer, MbFPCA, certify, load
+from mbfpca import FairEncoder, FairQuantizer, MbFPCA, certify, datasets, load
 
 
 @pytest.fixture
@@ -59,6 +59,15 @@ def test_a_label_hidden_from_the_kernel_by_scale_gets_a_warning(task):
     X[:, 3] /= 100
     with pytest.warns(UserWarning, match="narrower than the kernel"):
         MbFPCA(2, tau=1e-2, label_weight=0.8).fit(X, X[:, 3], sensitive_features=group)
+
+
+def test_the_search_does_not_narrow_the_useful_component_until_the_kernel_is_blind():
+    people = datasets.load_frame("adult").drop(columns="fnlwgt")[:15_000]
+    rich = people.pop("income") == ">50K"
+    encoder = FairEncoder("sex")
+    Z = encoder.fit_transform(people, rich)
+    useful = LinearRegression().fit(Z, rich).coef_
+    assert (Z @ useful).std() / np.linalg.norm(useful) > 2 * encoder.projection_.bandwidth_.min()
 
 
 def test_levels_hide_what_the_rows_reveal():

@@ -108,7 +108,8 @@ def _with_floor(problem: Problem, policy: Policy, start: np.ndarray) -> Problem:
         return problem
     whole = problem.unconstrained.cost
     margin = FLOOR_MARGIN * share / policy.min_variance
-    return replace(problem, floor=Floored(problem.objective, share * whole, -margin * whole))
+    floor = Floored(problem.objective, share * whole, -margin * whole, problem.aim)
+    return replace(problem, floor=floor)
 
 # %% ../../nbs/4_internals/06_estimators/09_defaults.ipynb #ea227af0
 def _target(problem: Problem, tau: np.ndarray, policy: Policy) -> tuple[Target, np.ndarray]:

@@ -34,6 +34,7 @@ class Problem:
     max_iter: int = 100
     report: Callable[[Iterate], object] = lambda end: None
     on_grid: bool = False  # whether the measure sums its kernel on a grid
+    aim: Objective | None = None  # what the policy's solves minimise, if not the objective itself
     floor: Floored | None = None  # steers in place of the objective
 
     def visit(self, V: np.ndarray, tau: np.ndarray | float = -np.inf) -> Iterate:

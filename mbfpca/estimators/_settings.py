@@ -133,16 +133,16 @@ def make_problem(
         mmd = replace(mmd, steering=steering)
 
     objective: Objective = Variance(summary.covariance)
+    aim = None
     if settings.label_weight:
         objective = VarianceAndLabel(
             summary.covariance, summary.label_covariance, settings.label_weight, d
         )
-    return (
-        Problem(training, objective, mmd, d, solver, rng, settings.max_iter, report, on_grid),
-        mmd,
-        policy,
-        probes,
+        aim = replace(objective, blur=mmd.sigmas.min() ** 2 / 2)
+    problem = Problem(
+        training, objective, mmd, d, solver, rng, settings.max_iter, report, on_grid, aim
     )
+    return problem, mmd, policy, probes
 
 
 def bounds(tau: float | ArrayLike, problem: Problem) -> np.ndarray:

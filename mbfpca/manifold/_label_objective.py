@@ -28,10 +28,15 @@ class VarianceAndLabel:
     label_covariance: np.ndarray  # columns of X by columns of Y
     label_weight: float
     d: int
+    blur: float = 0.0  # the variance of a noise on the output, through which the label must show
 
     @cached_property
     def ridged(self) -> np.ndarray:
-        return self.covariance + np.diag(RIDGE * np.diag(self.covariance) + LEAST_RIDGE)
+        C = self.label_covariance
+        plain = self.covariance + np.diag(RIDGE * np.diag(self.covariance) + LEAST_RIDGE)
+        coefficients = np.linalg.solve(plain, C)
+        spread = np.vdot(coefficients, C) / (np.vdot(coefficients, coefficients) or 1)
+        return plain + min(self.blur, spread) * np.eye(len(C))
 
     @cached_property
     def scales(self) -> tuple[float, float]:

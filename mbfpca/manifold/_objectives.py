@@ -49,10 +49,11 @@ class Floored:
     objective: Objective
     max_cost: float
     margin: float
+    aim: Objective | None = None  # what is minimised above the floor, if not the objective itself
 
     def __call__(self, V: np.ndarray) -> tuple[float, np.ndarray]:
         cost, gradient = self.objective(V)
         depth = max(1 + (cost - self.max_cost) / self.margin, 0)
-        return cost + FLOOR_STIFFNESS * self.margin * depth**2 / 2, (
-            1 + FLOOR_STIFFNESS * depth
-        ) * gradient
+        resistance = FLOOR_STIFFNESS * self.margin * depth**2 / 2
+        value, slope = (cost, gradient) if self.aim is None else self.aim(V)
+        return value + resistance, slope + FLOOR_STIFFNESS * depth * gradient

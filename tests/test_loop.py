@@ -53,6 +53,13 @@ def test_discrete_columns_that_must_stay_are_blamed(rng):
     assert any("Discrete columns" in str(warning.message) for warning in caught)
 
 
+def test_a_narrow_range_of_a_quantity_gets_a_warning_that_names_it(rng):
+    age, X = rng.random(8000), rng.normal(size=(8000, 2))
+    X[(age > 0.5) & (age < 13 / 24)] *= 0.2
+    with pytest.warns(UserWarning, match="told apart.*percentiles 5[01] to 5[45]"):
+        MbFPCA(2, continuous=True).fit(X, sensitive_features=age)
+
+
 def test_a_noisy_search_ends_once_larger_weights_stop_helping():
     def plateau(V, rho):
         return Iterate(V, -1 + 1e-3 * np.log(rho[0]), np.array([2e-3]), rho, 1)

@@ -7,6 +7,8 @@ __all__ = ['FOREST_ROWS', 'FOREST_VALUES', 'TREES', 'LEAST_TREES', 'WARNING_AUC'
            'self_check']
 
 # %% ../../nbs/4_internals/06_estimators/11_self_check.ipynb #d4200902
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from .._checks import advice
 from ._frames import NO_WEIGHT, discrete_columns, effect_sizes
 from ._inputs import Training
 from ._leaks import CHANCE, Leak, learn_groups, principal_axes, standardised
+from ..fairness._groups import Comparisons
 from ..probes._held_out import HeldOut, beyond_chance
 from ..probes._models import forest
 
@@ -66,7 +69,33 @@ def _holds_proxies(training: Training, V: np.ndarray) -> bool:
     used = np.abs(columns @ V).max(axis=1) >= NO_WEIGHT
     return bool((effect_sizes(training, columns[used]) > 0).any())
 
-# %% ../../nbs/4_internals/06_estimators/11_self_check.ipynb #9a3e6474
+# %% ../../nbs/4_internals/06_estimators/11_self_check.ipynb #ad153798
+def _with_ranges(comparisons: Comparisons) -> Comparisons:
+    "Each contrast as a comparison of its own, and one more for each bin of a quantity."
+    names: list[str] = []
+    weights, strata = [], []
+    for own, cells in comparisons.strata:
+        first = len(names)
+        names += [comparisons.names[k] for k in comparisons.owner[own]]
+        weights += list(comparisons.weights[own])
+        if not comparisons.cell_names[cells.start]:  # bins have no names
+            counts = comparisons.counts[cells]
+            edges = np.round(100 * np.cumsum([0, *counts]) / counts.sum()).astype(int)
+            for k, (low, high) in enumerate(pairwise(edges)):
+                weights.append(contrast := np.zeros(len(comparisons.counts)))
+                contrast[cells] = -counts / (counts.sum() - counts[k])
+                contrast[cells.start + k] = 1
+                names.append(f"{names[first]}, percentiles {low} to {high}")
+        strata.append((slice(first, len(names)), cells))
+    return replace(
+        comparisons,
+        names=names,
+        weights=np.array(weights),
+        factors=np.eye(len(names)),
+        strata=strata,
+    )
+
+# %% ../../nbs/4_internals/06_estimators/11_self_check.ipynb #2cb83fe5
 def self_check(
     training: Training, held_out: HeldOut, V: np.ndarray, leak: Leak, equalised: np.ndarray
 ) -> Reading:
@@ -75,12 +104,18 @@ def self_check(
     comparisons, d = training.comparisons, V.shape[1]
     trees = max(TREES // len(comparisons.strata), LEAST_TREES)
     budget = max(FOREST_ROWS, FOREST_VALUES // d)
-    score = learn_groups(lambda _, classes: forest(trees, classes, 0), held_out, Z, budget)
-    found = [*leak.aucs.values(), score(Z[held_out.checking])]
-    seen = np.max([np.where(beyond_chance(auc), auc.value, CHANCE) for auc in found], axis=0)
+    finer = replace(held_out, comparisons=_with_ranges(comparisons))
+    score = learn_groups(lambda _, classes: forest(trees, classes, 0), finer, Z, budget)
+
+    names = [comparisons.names[k] for k in comparisons.owner]
+    found = [(names, auc) for auc in leak.aucs.values()]
+    found.append((finer.comparisons.names, score(Z[held_out.checking])))
+    cause = "columns" if _holds_proxies(training, V) else "shape"
+    readings = [
+        Reading(float(value), name, cause)
+        for own, auc in found
+        for name, value in zip(own, np.where(beyond_chance(auc), auc.value, CHANCE), strict=True)
+    ]
     expected = stats.norm.cdf(equalised * np.sqrt(d * comparisons.inverse_sizes / 2))
-    if expected.max() > seen.max():
-        aucs, cause = expected, "few rows"
-    else:
-        aucs, cause = seen, "columns" if _holds_proxies(training, V) else "shape"
-    return Reading(float(aucs.max()), comparisons.names[comparisons.owner[aucs.argmax()]], cause)
+    readings.append(Reading(float(expected.max()), names[expected.argmax()], "few rows"))
+    return max(readings, key=lambda reading: reading.auc)

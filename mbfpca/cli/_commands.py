@@ -115,8 +115,6 @@ def _fit_and_write(
     model: TableModel, args: Namespace, notes: Notes, output_name: str, **more: Callable[[], str]
 ) -> int:
     "`more` makes further files, by name."
-    from mbfpca.reports._model_page import model_page  # brings in matplotlib
-
     paths = [args.output / name for name in ("model.json", output_name, "report.html", *more)]
     _check_outputs(paths, [args.file], args.force)
     reader = ColumnReader(**reader_settings(args))
@@ -125,6 +123,10 @@ def _fit_and_write(
     )
     earlier = notes()
     model.fit(X, y, weight)
+    from mbfpca.reports._model_page import (
+        model_page,  # matplotlib's 50 MB come after the fit's peak
+    )
+
     page = model_page(model, earlier)
     rows = (
         _output(model, X.iloc[part]) for part in gen_batches(len(X), CHUNK_VALUES // X.shape[1] + 1)

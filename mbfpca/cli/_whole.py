@@ -9,6 +9,7 @@ __all__ = ['MOST_BYTES', 'MOST_VALUES', 'check_points', 'read_whole']
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -33,11 +34,14 @@ MOST_BYTES = 10**9
 MOST_VALUES = 150_000_000  # what a gigabyte of text usually holds
 
 
-def _shared_texts(column: pd.Series) -> pd.Series:
+def _packed(column: pd.Series, seen: dict) -> Callable[[], pd.Series]:
+    "Holds a chunk's column in little room, and gives it back with equal texts as one object."
     if column.dtype != TEXT:
-        return column
+        return lambda: column
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    return pd.Series(values.to_numpy(object)[codes], column.index, object)
+    codes = codes.astype(np.min_scalar_type(len(values)))
+    texts = np.array([seen.setdefault(text, text) for text in values.to_numpy(object)], object)
+    return lambda: pd.Series(texts[codes], dtype=object)
 
 
 def read_whole(
@@ -50,19 +54,23 @@ def read_whole(
     rows = parquet_parts(path).count_rows() if kind_of(path) == "parquet" else 0
     if path.stat().st_size > MOST_BYTES:
         raise too_large
-    chunks, values = [], 0
+    chunks, lines, seen, values = [], [], dict[str, str](), 0
     for chunk in read_chunks(path, dialect, choose):
-        columns = [_shared_texts(column) for _, column in chunk.items()]
-        chunks.append(pd.concat(columns, axis=1).set_axis(chunk.columns, axis=1))
+        chunks.append([_packed(column, seen) for _, column in chunk.items()])
+        lines.append(chunk.index)
         values += chunk.size
         if max(values, rows * chunk.shape[1]) > MOST_VALUES:
             raise too_large
     if not values:
         raise ValueError(f"{path} has no rows of data.")
-    categories = {
-        name: "category" for name, dtype in chunks[0].dtypes.items() if dtype == "category"
-    }
-    table = pd.concat(chunks).astype(categories).rename_axis(chunks[0].index.name)
+    columns = [
+        pd.concat([unpack() for unpack in parts], ignore_index=True)
+        for parts in zip(*chunks, strict=True)
+    ]
+    table = pd.concat(columns, axis=1).set_axis(chunk.columns, axis=1)
+    table.index = lines[0].append(lines[1:])
+    categories = {name: "category" for name, dtype in chunk.dtypes.items() if dtype == "category"}
+    table = table.astype(categories)
     pa.default_memory_pool().release_unused()
     check_points(table, path, dialect)
     return table

@@ -72,7 +72,7 @@ def _subspace_size(X: Matrix, d: int) -> int | None:
 
 # %% ../../nbs/4_internals/02_rows/05_summary.ipynb #e6d8745b
 EXACT_ROWS = 50_000  # up to here every pair of rows can be visited in seconds
-SAMPLE_COLUMNS = 300  # past this, two samples of twice EXACT_ROWS would take over 500 MB
+SAMPLE_COLUMNS = 128  # past this, two samples of twice EXACT_ROWS would take over 200 MB
 
 
 def _samples(cell: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, Cells, Cells]:

@@ -13,7 +13,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
@@ -174,31 +174,42 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         return self.sources().index.to_numpy(object)
 
-    def to_sparse(self, table: pd.DataFrame, is_new: bool = True) -> sparse.csr_array:
+    def to_sparse(self, table: pd.DataFrame, dtype: DTypeLike = float) -> sparse.csr_array:
         "A table that has been read, encoded, before the means of its 0/1 columns are subtracted."
-        odd = UnseenValues(len(table))
-        blocks = len(self.categories_) + len(self.cuts_)  # a block has at most one entry a row
-        data, indices = np.zeros((blocks, len(table))), np.zeros((blocks, len(table)), np.int32)
+        blocks = len(self.categories_) + len(self.cuts_)
+        data = np.empty((len(table), blocks), dtype)
+        indices = np.empty((len(table), blocks), np.int32)
+        for k, (place, value) in enumerate(self._entries(table)):
+            indices[:, k], data[:, k] = place, value
+        starts = np.arange(0, data.size + 1, blocks, dtype=np.int32)
+        return sparse.csr_array(
+            (data.ravel(), indices.ravel(), starts), (len(table), len(self.scale_))
+        )
+
+    def times(self, table: pd.DataFrame, V: np.ndarray, is_new: bool = True) -> np.ndarray:
+        "`to_sparse(table) @ V`, without holding that matrix."
+        Z = np.zeros((len(table), V.shape[1]))
+        for place, value in self._entries(table, is_new):
+            Z += value[:, None] * V.take(place, axis=0)
+        return Z
+
+    def _entries(
+        self, table: pd.DataFrame, is_new: bool = True
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        "A block has at most one entry a row. For each block, those entries' columns and values."
+        odd, first = UnseenValues(len(table)), 0
         scales = np.where(self.scale_, self.scale_, np.inf)
-        first = 0
-        for k, block in enumerate(self._blocks(table, odd)):
+        for block in self._blocks(table, odd):
             filled = np.diff(block.indptr) > 0
-            indices[k][filled] = block.indices
-            indices[k] += first
-            data[k][filled] = block.data / scales[first + block.indices]
+            place, value = np.full(len(table), first), np.zeros(len(table))
+            place[filled] += block.indices
+            value[filled] = block.data / scales[first + block.indices]
+            yield place, value
             first += block.shape[1]
         if not is_new:  # a category of the rows set aside is rare, and no surprise
             odd.unseen.clear()
         if str(odd):
             warn(odd)
-        return sparse.csr_array(
-            (
-                data.T.ravel(),
-                indices.T.ravel(),
-                np.arange(0, data.size + 1, blocks, dtype=np.int32),
-            ),
-            (len(table), first),
-        )
 
     def _blocks(self, table: pd.DataFrame, odd: UnseenValues) -> Iterator[sparse.csr_array]:
         j = 0

@@ -21,7 +21,6 @@ from ..estimators._mbfpca import MbFPCA
 from ..estimators._quantizer import FairQuantizer
 from ..fairness._attributes import Continuous
 from ..rows._container import Rows
-from ..rows._sources import Matrix, project
 from ..rows._summary import EXACT_ROWS
 from ._chain import TableModel
 from ._choice import Candidate, Forecast, in_order
@@ -73,34 +72,37 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
             if not train.X.shape[1]:
                 raise ValueError("Every column holds a stand-in for a protected group.")
         self.encoder_ = TableEncoder().fit(train.X, train.y if label_weight else None, self.reader_)
-        with quietly():  # empty values are counted once, in the whole table
-            encoded = self.encoder_.to_sparse(train.X)
-        self._fit_projection(train.with_X(encoded), label_weight)
-        self.columns_ = review(
-            self.encoder_, self.projection_, mean_variance_axis(encoded, 0)[1], left_out
-        )
+        variances = self._fit_projection(train, label_weight)
+        self.columns_ = review(self.encoder_, self.projection_, variances, left_out)
         if self.max_gap is None:
             return [Candidate(None, 1.0, 1.0)]
         # Few levels cannot keep much of the rows, so their share of the objective shrinks once more.
         template = self._step(FairQuantizer, 1 - (1 - label_weight) ** 2)
-        return _quantizers(template, train.with_X(self._project(encoded)), forecast)
+        with quietly():
+            Z = self._project(train.X)
+        return _quantizers(template, train.with_X(Z), forecast)
 
-    def _fit_projection(self, train: Rows, label_weight: float) -> None:
+    def _fit_projection(self, train: Rows, label_weight: float) -> np.ndarray:
+        "Returns the variances of the encoded columns."
         # Past this size the fit works from a sample, and single precision halves it.
-        X = train.X.astype(np.float32) if len(train) > EXACT_ROWS else train.X
+        dtype = np.float32 if len(train) > EXACT_ROWS else float
+        with quietly():  # empty values are counted once, in the whole table
+            X = self.encoder_.to_sparse(train.X, dtype)
         self.projection_ = self._step(MbFPCA, label_weight)
         named = NamedMatrix(X, self.encoder_.get_feature_names_out())
         self.projection_.fit(
             named, train.y, sensitive_features=train.groups, sample_weight=train.weight
         )
+        return mean_variance_axis(X, 0)[1].astype(float)
 
-    def _project(self, encoded: Matrix) -> np.ndarray:
-        return project(encoded, self.projection_.mean_, self.projection_.components_.T)
+    def _project(self, table: pd.DataFrame, is_new: bool = True) -> np.ndarray:
+        V = self.projection_.components_.T
+        return self.encoder_.times(table, V, is_new) - self.projection_.mean_ @ V
 
     def _levels(
         self, table: pd.DataFrame, candidates: list[Candidate]
     ) -> Callable[[Any], np.ndarray]:
-        Z = self._project(self.encoder_.to_sparse(table, is_new=False))
+        Z = self._project(table, is_new=False)
         if self.max_gap is None:
             return lambda _: Z
         piece = candidates[0].step._pieces_of(Z)  # all the quantizers share their pieces
@@ -131,7 +133,7 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
         return np.asarray(self.quantizer_.transform(total)) if self.quantizer_ else total
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
-        return self._cut(self._project(self.encoder_.to_sparse(table)))
+        return self._cut(self._project(table))
 
     def _audit(self, rows: Rows, aside: np.ndarray, rng: np.random.Generator) -> None:
         super()._audit(rows, aside, rng)

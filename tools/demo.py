@@ -1,12 +1,15 @@
 """Fit PCA and MbF-PCA on Adult, print held-out figures, and draw both: python tools/demo.py [PICTURE]"""
 
 import sys
+import warnings
 
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from mbfpca import MbFPCA, audit, datasets, mmd2
 from mbfpca.reports import plot_groups
+
+warnings.filterwarnings("ignore", ".* rows repeat another")  # each row of Adult is its own person
 
 split = datasets.load_split("adult", all_rows=True, keep_protected=False)
 sex = split.group_test.map({0: "women", 1: "men"}).to_numpy()

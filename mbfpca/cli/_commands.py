@@ -123,9 +123,8 @@ def _fit_and_write(
     )
     earlier = notes()
     model.fit(X, y, weight)
-    from mbfpca.reports._model_page import (
-        model_page,  # matplotlib's 50 MB come after the fit's peak
-    )
+    # Imported here, so that matplotlib's 50 MB come after the fit's peak.
+    from mbfpca.reports._model_page import model_page
 
     page = model_page(model, earlier)
     rows = (

@@ -18,7 +18,7 @@ from .._checks import advice
 from ._frames import NO_WEIGHT, discrete_columns, effect_sizes
 from ._inputs import Training
 from ._leaks import CHANCE, Leak, learn_groups, principal_axes, standardised
-from ..fairness._groups import Comparisons
+from ..fairness._groups import Comparisons, against_rest
 from ..probes._held_out import HeldOut, beyond_chance
 from ..probes._models import forest
 
@@ -81,11 +81,12 @@ def _with_ranges(comparisons: Comparisons) -> Comparisons:
         if not comparisons.cell_names[cells.start]:  # bins have no names
             counts = comparisons.counts[cells]
             edges = np.round(100 * np.cumsum([0, *counts]) / counts.sum()).astype(int)
-            for k, (low, high) in enumerate(pairwise(edges)):
-                weights.append(contrast := np.zeros(len(comparisons.counts)))
-                contrast[cells] = -counts / (counts.sum() - counts[k])
-                contrast[cells.start + k] = 1
-                names.append(f"{names[first]}, percentiles {low} to {high}")
+            contrasts = np.zeros((len(counts), len(comparisons.counts)))
+            contrasts[:, cells] = against_rest(counts)
+            weights += list(contrasts)
+            names += [
+                f"{names[first]}, percentiles {low} to {high}" for low, high in pairwise(edges)
+            ]
         strata.append((slice(first, len(names)), cells))
     return replace(
         comparisons,

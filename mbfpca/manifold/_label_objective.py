@@ -34,6 +34,8 @@ class VarianceAndLabel:
     def ridged(self) -> np.ndarray:
         C = self.label_covariance
         plain = self.covariance + np.diag(RIDGE * np.diag(self.covariance) + LEAST_RIDGE)
+        if not self.blur:
+            return plain
         coefficients = np.linalg.solve(plain, C)
         spread = np.vdot(coefficients, C) / (np.vdot(coefficients, coefficients) or 1)
         return plain + min(self.blur, spread) * np.eye(len(C))

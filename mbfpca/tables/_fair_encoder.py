@@ -96,7 +96,8 @@ class _EncoderSteps(ClassNamePrefixFeaturesOutMixin, TableModel):
         return mean_variance_axis(X, 0)[1].astype(float)
 
     def _project(self, table: pd.DataFrame, is_new: bool = True) -> np.ndarray:
-        V = self.projection_.components_.T
+        # BLAS rounds by layout, and a loaded model has another.
+        V = np.ascontiguousarray(self.projection_.components_.T)
         return self.encoder_.times(table, V, is_new) - self.projection_.mean_ @ V
 
     def _levels(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mbfpca import MbFPCA, audit, compare
+from mbfpca import MbFPCA, MomentFairPCA, audit, compare
 from mbfpca.fairness import fairness_gaps
 from mbfpca.rows._pairing import paired
 
@@ -113,3 +113,13 @@ def test_any_operation_that_reorders_or_changes_rows(people):
 def test_a_standardised_frame_takes_groups_from_memory(people):
     frame = dd.from_pandas(people[COLUMNS], 4)
     assert paired((frame - frame.mean()) / frame.std(), groups=people.sex)[1]["groups"] is not None
+
+
+def test_no_partition_answers_for_another(people, monkeypatch):
+    "Dask tells long fused names apart by a short hash. Here all of those hashes collide."
+    expected = MomentFairPCA(1).fit(people[COLUMNS], sensitive_features=people.sex)
+    monkeypatch.setattr(dask.optimization, "hash", lambda name: 0, raising=False)
+    frame = dd.from_pandas(people, 5).map_partitions(lambda part: part, token="long" * 30)
+    frame = frame[frame.pay > -np.inf].repartition(divisions=[0, 30, 150, 399])
+    ours = MomentFairPCA(1).fit(frame[COLUMNS], sensitive_features=frame.sex)
+    np.testing.assert_allclose(ours.components_, expected.components_, atol=1e-9)

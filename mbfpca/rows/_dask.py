@@ -70,12 +70,20 @@ def _whole_rows(X: Lazy) -> Lazy:
     return X if hasattr(X, "columns") or X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
+def _with_lengths(X: "Array") -> "Array":
+    from dask.array import Array
+
+    lengths = X.map_blocks(lambda block: np.array([[block.shape[0]]]), chunks=(1, 1), dtype=int)
+    chunks = tuple(lengths.compute().ravel().tolist()), X.chunks[1]
+    return Array(X.dask, X.name, chunks, meta=X._meta)
+
+
 def dask_rows(X: Lazy) -> "Array":
     "A Dask array that `sweep` can read."
     X = _whole_rows(X)
     # A frame's own lengths can belong to other blocks, since Dask merges small files as it reads.
     X = X.to_dask_array() if hasattr(X, "columns") else X
-    return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
+    return _with_lengths(X) if np.isnan(X.shape[0]) else X
 
 
 def _project_frame(

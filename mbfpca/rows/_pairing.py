@@ -82,9 +82,8 @@ def _from_one_frame(named: dict[str, Any]) -> dict[str, Any]:
     columns = {key: frames[name][column] for name in frames for key, column in own[name].items()}
     parts = frames["X"].assign(**columns)[list(columns)].to_delayed()
     others = [key for key in columns if key not in own["X"]]
-    read, hashes = zip(
-        *dask.compute(*(dask.delayed(_first_pass)(part, others) for part in parts)), strict=True
-    )
+    first = [dask.delayed(_first_pass)(part, others) for part in parts]
+    read, hashes = zip(*dask.compute(*first), strict=True)
     again = [
         dask.delayed(_as_first_seen)(*pair, own["X"]) for pair in zip(parts, hashes, strict=True)
     ]
@@ -132,8 +131,6 @@ def _array_in_order(array: Any) -> bool:
 
 
 def _lazily_paired(given: dict[str, Any]) -> dict[str, Any]:
-    import dask
-
     frames = {name: v for name, v in given.items() if is_dask(v) and hasattr(v, "map_partitions")}
     if len(frames) == len(given):
         from dask.dataframe.dask_expr._expr import are_co_aligned
@@ -145,10 +142,7 @@ def _lazily_paired(given: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(
                 f"The order of the rows of {name} is not fixed, as after a merge, so {' and '.join(given)} {_UNPAIRED}"
             )
-    return (
-        given
-        | dask.compute({name: v for name, v in given.items() if name != "X" and is_dask(v)})[0]
-    )
+    return {name: v.compute() if name != "X" and is_dask(v) else v for name, v in given.items()}
 
 # %% ../../nbs/4_internals/02_rows/06_pairing.ipynb #d48aa4d5
 def paired(X: ArrayLike, **others: ArrayLike | None) -> tuple[ArrayLike, dict]:

@@ -8,6 +8,7 @@ import pytest
 
 from mbfpca import FPCA, MbFPCA, MomentFairPCA
 from mbfpca.cli import main
+from mbfpca.probes._models import standard_probes
 
 matplotlib.use("agg")
 
@@ -53,6 +54,16 @@ def people(data):
         city=np.resize(["Köln", "Bonn", "Ulm"], 400),
         sex=np.where(group, "m", "f"),
         hired=np.where(X[:, 2] + group > 0.5, "yes", "no"),
+    )
+
+
+@pytest.fixture
+def brief_report(monkeypatch):
+    "For tests of reading. A fit's probes and page would take most of the time, and are tested elsewhere."
+    monkeypatch.setattr("mbfpca.reports._page.Page.html", "")
+    monkeypatch.setattr(
+        "mbfpca.probes._models.standard_probes",
+        lambda *sizes: {"linear": standard_probes(*sizes)["linear"]},
     )
 
 

@@ -1,5 +1,6 @@
 "The audit finds planted leaks, and clears independent groups at the stated rate."
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from mbfpca import MomentFairPCA, audit, compare, mmd2
+from mbfpca.auditing._examine import Procedure
 from mbfpca.auditing._permutation import permutation_test
 from mbfpca.fairness._groups import compare_groups
 from mbfpca.rows._container import Rows
@@ -59,7 +61,21 @@ def test_a_leak_in_one_small_group_survives_sampling():
     assert "sample, by group, of 2,000 of the 60,000 rows" in found.to_html()
 
 
-def test_independent_groups_are_cleared_95_times_in_100():
+def spare_the_curve(monkeypatch):
+    monkeypatch.setattr("mbfpca.auditing._audit.Procedure", partial(Procedure, curve_shares=()))
+
+
+def test_the_learning_curve_changes_no_figure_and_no_verdict(data, monkeypatch):
+    full = audit(*data, permutations=39)
+    spare_the_curve(monkeypatch)
+    brief = audit(*data, permutations=39)
+    assert (len(full.curve), len(brief.curve)) == (3, 1) and brief.verdict == full.verdict
+    pd.testing.assert_frame_equal(brief.probes, full.probes)
+    pd.testing.assert_frame_equal(brief.to_frame(), full.to_frame())
+
+
+def test_independent_groups_are_cleared_95_times_in_100(monkeypatch):
+    spare_the_curve(monkeypatch)
     rng = np.random.default_rng(0)
     found = [
         audit(

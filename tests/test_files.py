@@ -19,6 +19,8 @@ from mbfpca.tables._reader import ColumnReader
 
 FIT = "fit --sensitive sex --label hired --tau 0.05 --force -o out"
 
+pytestmark = pytest.mark.usefixtures("brief_report")
+
 
 @pytest.fixture
 def table(people):

@@ -106,6 +106,7 @@ def run_probes(
     own: Mapping[str, BaseEstimator] | None,
     seed: int,
     announce: Callable[[str], object],
+    shares: tuple[float, ...] = CURVE_SHARES,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     "The AUC of each probe and adversary for each group, and the best one's AUC against its training rows."
     validation = CrossValidation(folds, seed)
@@ -124,8 +125,8 @@ def run_probes(
     best = int(np.argmax([row["auc"] for row in found]))
     probe, informed = attempts[best]
     group = str(found[best]["group"])
-    curve = [validation.score(probe, informed, share)[group]._asdict() for share in CURVE_SHARES]
-    sizes = [len(validation.training_rows(0, informed, share)) for share in (*CURVE_SHARES, 1)]
+    curve = [validation.score(probe, informed, share)[group]._asdict() for share in shares]
+    sizes = [len(validation.training_rows(0, informed, share)) for share in (*shares, 1)]
     return pd.DataFrame(found), pd.DataFrame([*curve, found[best]]).assign(rows=sizes)[
         ["rows", "auc", "low", "high"]
     ]

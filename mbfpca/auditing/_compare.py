@@ -58,9 +58,8 @@ def read_and_split(
 
 def audit_figures(rows: Rows, test: np.ndarray, seed: int) -> dict[str, float]:
     "For the test rows, against an adversary that also holds the rest."
-    found = examine(
-        rows, test, Procedure(permutations=FEWEST_PERMUTATIONS), generator(seed), Certificate(1.0)
-    )
+    how = Procedure(permutations=FEWEST_PERMUTATIONS, curve_shares=())
+    found = examine(rows, test, how, generator(seed), Certificate(1.0))
     return {"mmd2": found.mmd2, "leakage": found.leakage, **found.downstream}
 
 # %% ../../nbs/4_internals/07_auditing/09_compare.ipynb #d486342f

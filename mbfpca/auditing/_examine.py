@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ._adversaries import revealed_ranges, run_probes
+from ._adversaries import CURVE_SHARES, revealed_ranges, run_probes
 from ._downstream import model_of_label
 from ._folds import FURTHER, Folds, make_folds
 from ._permutation import PERMUTATION_ROWS, kernel_checks
@@ -35,6 +35,7 @@ class Procedure:
     probes: Mapping[str, BaseEstimator] | None = None
     columns: list[str] | None = None  # the representation's names
     announce: Callable[[str], object] = lambda step: None
+    curve_shares: tuple[float, ...] = CURVE_SHARES  # of the rows, for the learning curve
 
 # %% ../../nbs/4_internals/07_auditing/06_examine.ipynb #ffce061d
 LEAST_PEOPLE = 5  # every fold needs some of a group to learn from and some to score
@@ -129,7 +130,7 @@ def examine_one(
     figures, label_notes = (
         ({}, []) if rows.y is None else model_of_label(folds, how.pos_label, seed)
     )
-    probes, curve = run_probes(tested, how.probes, seed, how.announce)
+    probes, curve = run_probes(tested, how.probes, seed, how.announce, how.curve_shares)
     if attribute.ranks is not None:
         probes = pd.concat([probes, revealed_ranges(tested, seed)], ignore_index=True)
 

@@ -79,7 +79,7 @@ def _with_intersections(
         return replace(found, notes=[*found.notes, f"{note} They are too small to test."])
     joint = joint.only(np.isin(np.arange(len(counts)), largest))
     folds, _ = testable(make_folds(rows, joint, np.ones(len(rows), bool), how.max_rows, rng))
-    probes, _ = run_probes(folds, how.probes, int(rng.integers(2**31)), how.announce)
+    probes, _ = run_probes(folds, how.probes, int(rng.integers(2**31)), how.announce, shares=())
     best = probes.loc[probes.auc.idxmax()]
     note += f" Of the {len(largest)} largest, '{best.group}' leaks most: "
     note += f"AUC {best.auc:.2f} ({best.low:.2f} to {best.high:.2f})."

@@ -58,9 +58,8 @@ def people(data):
 
 
 @pytest.fixture
-def brief_report(monkeypatch):
-    "For tests of reading. A fit's probes and page would take most of the time, and are tested elsewhere."
-    monkeypatch.setattr("mbfpca.reports._page.Page.html", "")
+def one_probe(monkeypatch):
+    "For tests of reading. The audit's other probes would take most of the time, and are tested elsewhere."
     monkeypatch.setattr(
         "mbfpca.probes._models.standard_probes",
         lambda *sizes: {"linear": standard_probes(*sizes)["linear"]},

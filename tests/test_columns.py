@@ -64,7 +64,7 @@ def messy_table(rng, n=150):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_fit_transform_and_python_agree(cli, brief_report, monkeypatch, seed):
+def test_fit_transform_and_python_agree(cli, one_probe, monkeypatch, seed):
     table, settings = messy_table(np.random.default_rng(seed))
     table.to_csv("t.csv", index=False, sep=";")
     given = {name: np.ravel(value)[0] for name, value in settings.items() if value is not None}

@@ -19,8 +19,6 @@ from mbfpca.tables._reader import ColumnReader
 
 FIT = "fit --sensitive sex --label hired --tau 0.05 --force -o out"
 
-pytestmark = pytest.mark.usefixtures("brief_report")
-
 
 @pytest.fixture
 def table(people):
@@ -102,7 +100,7 @@ def test_what_would_be_misread_is_refused(cli, table, name, edit, message):
     assert status == 2 and message in messages
 
 
-def test_one_run_ends_with_the_flags_that_settle_everything(cli, table):
+def test_one_run_ends_with_the_flags_that_settle_everything(cli, one_probe, table):
     messy = table.assign(
         name=[f"P{k}" for k in table.index],
         debt=table.debt.mask(table.index == 3, "?"),
@@ -119,7 +117,7 @@ def test_one_run_ends_with_the_flags_that_settle_everything(cli, table):
     assert list(load("out/model.json")[0].categories_) == ["pay", "hours", "city"]
 
 
-def test_codes_get_one_note(cli, table):
+def test_codes_get_one_note(cli, one_probe, table):
     table.assign(zip=np.resize(["02134", "10001"], 120), case=7 * table.index[::-1]).to_csv(
         "f.csv", index=False
     )
@@ -127,12 +125,12 @@ def test_codes_get_one_note(cli, table):
 
 
 @pytest.mark.parametrize("retyped", ["köln", "Köln.", "Ｋöln"])
-def test_a_category_typed_in_two_ways_gets_a_note(cli, table, retyped):
+def test_a_category_typed_in_two_ways_gets_a_note(cli, one_probe, table, retyped):
     table.assign(city=table.city.mask(table.index == 1, retyped)).to_csv("f.csv", index=False)
     assert "used as separate categories: {'city':" in cli(FIT, "f.csv")[2]
 
 
-def test_transform_streams_and_matches_names_loosely(cli, table, monkeypatch):
+def test_transform_streams_and_matches_names_loosely(cli, one_probe, table, monkeypatch):
     table.to_csv("f.csv", index=False)
     cli(FIT, "f.csv")
     monkeypatch.setattr("mbfpca.cli._reading.CHUNK_VALUES", 100)

@@ -65,7 +65,7 @@ class Resolution:
 COARSE = Resolution(order=4, steps=1.5, radius=6, error=1e-2)  # cubic: enough to steer by
 FINE = Resolution(order=12, steps=4, radius=30, error=1e-11)  # as good as all pairs
 
-GRID_COMPONENTS = 2  # with a third, the nodes outnumber the pairs of a batch
+GRID_COMPONENTS = 2  # the compiled loops are for a plane; a third axis can take millions of nodes
 LONGEST_AXIS = 256  # nodes; a shorter axis does not repay the search for gaps
 
 

@@ -7,16 +7,20 @@ __all__ = ['CACHED_ROWS', 'forward', 'backward']
 
 # %% ../../nbs/4_internals/02_rows/10_products.ipynb #d145b179
 import numpy as np
-from sklearn.utils import gen_batches
 
 # %% ../../nbs/4_internals/02_rows/10_products.ipynb #ee39be79
 CACHED_ROWS = 512  # of a few hundred columns fit in a core's own cache
 
 
+def _blocks(rows: int) -> list[slice]:
+    "scikit-learn's `gen_batches` would check its arguments, which takes longer than a small product."
+    return [slice(start, start + CACHED_ROWS) for start in range(0, rows, CACHED_ROWS)]
+
+
 def forward(X: np.ndarray, V: np.ndarray) -> np.ndarray:
     "X @ V, in the precision of X."
     V, Z = V.astype(X.dtype), np.empty((len(X), V.shape[1]), X.dtype)
-    for block in gen_batches(len(X), CACHED_ROWS):
+    for block in _blocks(len(X)):
         np.matmul(X[block], V, out=Z[block])
     return Z
 
@@ -24,6 +28,6 @@ def forward(X: np.ndarray, V: np.ndarray) -> np.ndarray:
 def backward(X: np.ndarray, G: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     "X.T @ G, or X[rows].T @ G without a copy of all those rows."
     total = np.zeros((X.shape[1], G.shape[1]))
-    for block in gen_batches(len(G), CACHED_ROWS):
+    for block in _blocks(len(G)):
         total += X[block if rows is None else rows[block]].T @ G[block]
     return total

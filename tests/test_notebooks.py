@@ -17,9 +17,9 @@ LONG = [
     "2_guides/13_*",
     "3_paper/0[2-8]_*",
     "1_method/09_checking.ipynb",
-    "05_evidence/06_audit.ipynb",
-    "05_evidence/07_compare.ipynb",
-    "05_evidence/09_tradeoff.ipynb",
+    "05_evidence/08_audit.ipynb",
+    "05_evidence/09_compare.ipynb",
+    "05_evidence/10_tradeoff.ipynb",
 ]
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 

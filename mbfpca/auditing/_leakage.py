@@ -17,6 +17,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from scipy.linalg.blas import dtrmm
 from sklearn.base import BaseEstimator
 
 from .._checks import Message, Remedy, available
@@ -289,11 +290,16 @@ DENSE_CONTRASTS = 12  # up to here, dense products are quicker than one sparse o
 NO_SPREAD = 1e-9  # shuffles that differ by less than this do not differ
 
 
+def _quadratic_forms(K: np.ndarray, signed: np.ndarray) -> np.ndarray:
+    "s K s for each row s of `signed`. K is symmetric with a diagonal of 1, so one triangle is enough."
+    triangle_times_s = dtrmm(1.0, K.T, signed.T).T
+    return np.einsum("ij,ij->i", 2 * triangle_times_s - signed, signed)
+
+
 def _shuffled_mmd2(
     K: np.ndarray, weights: np.ndarray, sizes: np.ndarray, orders: np.ndarray
 ) -> np.ndarray:
     "Each contrast's MMD² (columns) when the rows are dealt to the cells in each of `orders` (rows)."
-    edges = np.cumsum([0, *sizes])
     share = np.repeat(1 / sizes, sizes)
     if len(weights) <= DENSE_CONTRASTS:  # all the shuffles fit in one dense product
         places = (orders + len(K) * np.arange(len(orders))[:, None]).ravel()
@@ -301,8 +307,9 @@ def _shuffled_mmd2(
         for contrast in weights:
             of_rows = np.tile(np.repeat(contrast, sizes) * share, len(orders))
             signed = np.bincount(places, of_rows).reshape(-1, len(K))  # shuffles x distinct rows
-            columns.append((signed @ K * signed).sum(axis=1))
+            columns.append(_quadratic_forms(K, signed))
         return np.column_stack(columns)
+    edges = np.cumsum([0, *sizes])
     values = []
     for order in orders:
         average = sparse.csr_array((share, order, edges), (len(sizes), len(K)))

@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['BULK', 'BULK_WIDTH', 'CLIP', 'TRIMMINGS', 'FLAT', 'EXTREME', 'DUST', 'KERNEL_ROWS', 'SCORED_AT_ONCE', 'RIDGE',
-           'HIDDEN_UNITS', 'NEURAL_RATE', 'UNREACHABLE', 'BOOSTED_GROUPS', 'BOOSTED_TREES', 'MOST_BOOSTS', 'LEAF_ROWS',
-           'NEURAL_ROWS_SEEN', 'EPOCHS', 'LINEAR_STEPS', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS',
-           'ROWS_PER_LEVEL', 'standardise', 'whiten', 'scale_notes', 'KernelProbe', 'boosted_trees', 'forest',
-           'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe', 'all_probes',
-           'trained', 'scores_of']
+           'NEURAL_BATCH', 'ROWS_PER_STEP', 'NEURAL_STEPS', 'UNSETTLED', 'STARTING_ROWS', 'BOOSTED_GROUPS',
+           'BOOSTED_TREES', 'BOOST_RATE', 'MOST_BOOSTS', 'LEAF_ROWS', 'FULL_EFFORT_ROWS', 'LINEAR_STEPS',
+           'ROWS_PER_TREE', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS', 'ROWS_PER_LEVEL', 'standardise',
+           'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe', 'boosted_trees', 'forest', 'standard_probes',
+           'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe', 'all_probes', 'trained',
+           'scores_of']
 
 # %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #000dbef3
 import warnings
@@ -24,14 +25,12 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import keep_warning_filters
 from .._threads import suitable_threads
+from ._critic import Network
 from ..rows._container import members, stratified
 
 # %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #f84b67cf
@@ -41,6 +40,7 @@ CLIP = 8.0  # spreads; normal data never gets this far
 
 
 def _centre_and_spread(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "Each column's median and robust spread."
     low, centre, high = np.percentile(Z, [BULK[0], 50, BULK[1]], axis=0)
     spread = (high - low) / BULK_WIDTH
     for j in np.flatnonzero(spread == 0):
@@ -97,7 +97,7 @@ def scale_notes(Z: np.ndarray, columns: list[str], precision: float) -> list[str
         )
     return notes
 
-# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #33d31243
+# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #0523e8c4
 KERNEL_ROWS = 3000  # its cost is cubic in the rows
 SCORED_AT_ONCE = 1000  # rows, whose kernel values then take 12 MB
 RIDGE = 0.5  # about as much smoothing as a support vector machine has by default
@@ -108,8 +108,9 @@ def _is_quantity(target: np.ndarray) -> bool:
     return target.dtype.kind == "f"
 
 
-def _indicators(group: np.ndarray) -> np.ndarray:
-    return np.eye(group.max() + 1)[group]
+def _as_columns(target: np.ndarray) -> np.ndarray:
+    "A column of 0s and 1s for each group, or the one column of a quantity."
+    return target[:, None] if _is_quantity(target) else np.eye(target.max() + 1)[target]
 
 
 class KernelProbe(BaseEstimator):
@@ -119,61 +120,102 @@ class KernelProbe(BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, Z: np.ndarray, group: np.ndarray, sample_weight: np.ndarray | None = None
+        self, Z: np.ndarray, target: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> Self:
         rng = np.random.default_rng(self.random_state)
-        strata = np.zeros(len(Z), int) if _is_quantity(group) else group
+        strata = np.zeros(len(Z), int) if _is_quantity(target) else target
         rows = np.concatenate(stratified(members(strata), KERNEL_ROWS, rng))
-        targets = group[rows] if _is_quantity(group) else _indicators(group)[rows]
-        weight = None if sample_weight is None else sample_weight[rows].astype(np.float32)
+        weight = np.ones(len(rows)) if sample_weight is None else sample_weight[rows]
+        root = np.sqrt(weight).astype(np.float32)[:, None]
         self.rows_ = Z[rows].astype(np.float32)
-        self.ridge_ = KernelRidge(alpha=RIDGE, kernel="precomputed")
-        self.ridge_.fit(self._kernel(self.rows_), targets.astype(np.float32), weight)
+        K = self._kernel(self.rows_)
+        K *= root  # so that no weight is divided by
+        K *= root.T
+        K[np.diag_indices_from(K)] += RIDGE
+        factor = linalg.cho_factor(K.T, lower=True, overwrite_a=True)  # K.T is K in LAPACK's order
+        columns = _as_columns(target)[rows].astype(np.float32)
+        self.coefficients_ = root * linalg.cho_solve(factor, root * columns)
         return self
 
     def decision_function(self, Z: np.ndarray) -> np.ndarray:
         parts = np.array_split(Z.astype(np.float32), len(Z) // SCORED_AT_ONCE + 1)
-        return np.concatenate([self.ridge_.predict(self._kernel(part)) for part in parts])
+        return np.concatenate([self._kernel(part) @ self.coefficients_ for part in parts])
 
     def _kernel(self, Z: np.ndarray) -> np.ndarray:
-        # The 1 is an intercept, without which it cannot read a difference of radius.
-        return rbf_kernel(Z, self.rows_) + 1
+        "1 + exp(-|z - row|² / columns), for each z and each training row. It is built in place."
+        gamma = 1 / Z.shape[1]
+        K = (2 * gamma * Z) @ self.rows_.T
+        K -= gamma * (Z**2).sum(axis=1, keepdims=True)
+        K -= gamma * (self.rows_**2).sum(axis=1)
+        np.exp(K, out=K)
+        K += 1  # an intercept, without which it cannot read a difference of radius
+        return K
 
-# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #2d824673
-HIDDEN_UNITS = (64,)  # one layer, which is enough for a shape along a few directions
-NEURAL_RATE = 5e-3  # five times the default, because the epochs are few
-UNREACHABLE = 1e30  # a fall in the loss that no epoch makes
+# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #cea1f70b
+NEURAL_BATCH = 200  # rows; smaller batches are hardly quicker
+ROWS_PER_STEP = 4  # so that each row is seen about 50 times
+NEURAL_STEPS = (150, 500)  # limits, so that a small sample is still learnt and a large one is quick
+UNSETTLED = 0.25  # of the steps; the weights of these first ones are left out of the average
+STARTING_ROWS = 4000  # are enough to find the directions in which the network starts
 
 
-def _network(model: BaseEstimator, epochs: int, seed: int) -> BaseEstimator:
-    "One of scikit-learn's networks, set to train for exactly `epochs`."
-    return model.set_params(
-        hidden_layer_sizes=HIDDEN_UNITS,
-        learning_rate_init=NEURAL_RATE,
-        tol=UNREACHABLE,
-        n_iter_no_change=epochs - 2,
-        max_iter=epochs + 1,
-        random_state=seed,
-    )
+def _with_constant(Z: np.ndarray) -> np.ndarray:
+    "The network's inputs: the columns and a constant 1, in single precision."
+    return np.column_stack([Z, np.ones(len(Z))]).astype(np.float32)
 
-# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #aaf9b20d
+
+class NeuralProbe(BaseEstimator):
+    "A network with one hidden layer, whose weights are averaged over its training."
+
+    def __init__(self, random_state: int = 0) -> None:
+        self.random_state = random_state
+
+    def fit(
+        self, Z: np.ndarray, target: np.ndarray, sample_weight: np.ndarray | None = None
+    ) -> Self:
+        rng = np.random.default_rng(self.random_state)
+        inputs = _with_constant(Z)
+        weight = np.ones(len(Z)) if sample_weight is None else sample_weight
+        columns = _as_columns(target)
+        centred = columns - np.average(columns, axis=0, weights=weight)
+        balanced = (weight[:, None] * centred).astype(np.float32)  # its two sides weigh the same
+        few = rng.permutation(len(Z))[:STARTING_ROWS]
+        network = Network(inputs[few], balanced[few], rng)
+
+        sides = centred if _is_quantity(target) else np.sign(centred)
+        signed = (weight[:, None] * sides).astype(np.float32)
+        steps = int(np.clip(len(Z) // ROWS_PER_STEP, *NEURAL_STEPS))
+        unsettled = int(UNSETTLED * steps)
+        W = np.zeros_like(network.W)
+        U = np.zeros_like(network.U)
+        for step, rows in enumerate(rng.integers(len(Z), size=(steps, min(NEURAL_BATCH, len(Z))))):
+            network.learn(inputs[rows], signed[rows])
+            if step >= unsettled:
+                W += network.W
+                U += network.U
+        network.W = W / (steps - unsettled)
+        network.U = U / (steps - unsettled)
+        self.network_ = network
+        return self
+
+    def decision_function(self, Z: np.ndarray) -> np.ndarray:
+        return self.network_(_with_constant(Z))
+
+# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #e065a413
 BOOSTED_GROUPS = 20  # with more, the budget of trees leaves under ten steps
 BOOSTED_TREES = 200  # in all, since boosting's time grows with their number
-MOST_BOOSTS = 50  # at twice the usual rate, these find as much as the usual 100
+BOOST_RATE = 0.2  # twice scikit-learn's, because the steps are few
+MOST_BOOSTS = 50  # at that rate, these find as much as the usual 100
 LEAF_ROWS = 20  # scikit-learn's default, where the rows allow it
-NEURAL_ROWS_SEEN = 150_000  # over all epochs
-EPOCHS = (10, 70)  # limits, so that a large sample is still learnt and a small one is quick
+FULL_EFFORT_ROWS = 500  # with fewer, as few as half of the steps find as much
 LINEAR_STEPS = 10_000  # far more than whitened columns need, so that it converges and does not warn
-FOREST_TREES = (30, 80)  # about one for each 20 rows, within these limits
+ROWS_PER_TREE = 20  # of the forest; a larger sample can show a fainter leak, which takes more trees
+FOREST_TREES = (30, 80)  # limits, so that the scores are steady and the time is bounded
 FOREST_LEAF = 3  # small leaves see small clusters; with many groups they are raised to save memory
 
 
-def _epochs(rows: int) -> int:
-    return int(np.clip(NEURAL_ROWS_SEEN / rows, *EPOCHS))
-
-
 def _forest_trees(rows: int) -> int:
-    return int(np.clip(rows // 20, *FOREST_TREES))
+    return int(np.clip(rows // ROWS_PER_TREE, *FOREST_TREES))
 
 
 def _boosted_leaf(rows: int) -> int:
@@ -184,7 +226,7 @@ def boosted_trees(rows: int, classes: int, seed: int, effort: float = 1.0) -> Ba
     "Boosted trees within the budget. With less `effort` they take that share of the steps, and longer ones."
     steps = round(effort * np.clip(BOOSTED_TREES // classes, 10, MOST_BOOSTS))
     return HistGradientBoostingClassifier(
-        learning_rate=0.2 / effort,
+        learning_rate=BOOST_RATE / effort,
         max_iter=steps,
         min_samples_leaf=_boosted_leaf(rows),
         l2_regularization=1,
@@ -202,10 +244,11 @@ def forest(trees: int, classes: int, seed: int) -> BaseEstimator:
 
 def standard_probes(rows: int, groups: int, seed: int) -> dict[str, BaseEstimator]:
     "The five probes, sized for this many training rows and groups."
+    effort = float(np.clip(rows / FULL_EFFORT_ROWS, 0.5, 1))
     probes = {
         "linear": LogisticRegression(max_iter=LINEAR_STEPS),
-        "neural": _network(MLPClassifier(alpha=0.01), _epochs(rows), seed),
-        "tree": boosted_trees(rows, groups, seed),
+        "neural": NeuralProbe(seed),
+        "tree": boosted_trees(rows, groups, seed, effort),
         "forest": forest(_forest_trees(rows), groups, seed),
         "kernel": KernelProbe(seed),
     }
@@ -218,7 +261,7 @@ def standard_regressors(rows: int, seed: int) -> dict[str, BaseEstimator]:
     "The same five families, for a quantity."
     return {
         "linear": Ridge(),
-        "neural": _network(MLPRegressor(), _epochs(rows), seed),
+        "neural": NeuralProbe(seed),
         "tree": HistGradientBoostingRegressor(
             max_iter=MOST_BOOSTS,
             min_samples_leaf=_boosted_leaf(rows),
@@ -257,9 +300,9 @@ class CountsProbe(BaseEstimator):
     "The groups' shares, or a quantity's mean, at each level. Nothing can read more from a few levels."
 
     def fit(
-        self, level: np.ndarray, group: np.ndarray, sample_weight: np.ndarray | None = None
+        self, level: np.ndarray, target: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> Self:
-        targets = group[:, None] if _is_quantity(group) else _indicators(group)
+        targets = _as_columns(target)
         weight = np.ones(len(level)) if sample_weight is None else sample_weight
         member = sparse.csr_array(
             (weight, (level[:, 0], np.arange(len(level)))), (MOST_LEVELS, len(level))
@@ -313,7 +356,7 @@ def trained(
     if np.ptp(weight) > 0 and has_fit_parameter(model, "sample_weight"):
         arguments["sample_weight"] = weight / weight.mean()
     with keep_warning_filters(), suitable_threads(Z.size):
-        # scikit-learn's networks turn Ctrl-C into this warning. It is turned back below.
+        # A user's scikit-learn network turns Ctrl-C into this warning. It is turned back below.
         warnings.filterwarnings("error", "Training interrupted by user")
         try:
             return clone(model).fit(Z, target, **arguments)

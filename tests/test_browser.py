@@ -13,7 +13,7 @@ FORMULA = "=1+1 $\\bad$"  # to a spreadsheet, and to matplotlib
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_report_is_self_contained_and_keeps_text_as_text(cli, people):
+def test_the_report_is_self_contained_and_keeps_text_as_text(cli, one_probe, people):
     table = people.rename(columns={"pay": MARKUP, "age": f"{FORMULA} \x07\x1b"})
     table.replace({"sex": {"m": "</td><script>document.title='changed'</script>"}}).to_csv(
         "people.csv", index=False
@@ -40,7 +40,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(cli, people):
 
 
 @pytest.mark.slow
-def test_a_column_named_like_a_formula_is_text_in_every_sheet_that_names_it(cli, people):
+def test_a_column_named_like_a_formula_is_text_in_every_sheet_that_names_it(cli, one_probe, people):
     people.rename(columns={"age": FORMULA}).to_csv("people.csv", index=False)
     assert cli("scorecard people.csv --sensitive sex --label hired --max-gap 0.9 -o out")[0] == 0
     assert cli("transform out/model.json people.csv --reasons 1 -o reasons.csv")[0] == 0

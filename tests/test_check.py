@@ -57,8 +57,10 @@ def test_a_rare_label_does_not_hide_the_unconstrained_gap():
         gap = np.ptp(selected.groupby(new.sex).mean())
         assert cut_off.unconstrained_gap == pytest.approx(gap, abs=0.04)  # three standard errors
     assert model.cost_.unconstrained_gap.max() > 0.08 > model.cost_.gap.max()
-    figures = section(model.report_page(), "Before and after").table[""]
-    assert not figures.str.contains("Gap|Ratio").any()
+    page = model.report_page()
+    assert not section(page, "Before and after").table[""].str.contains("Gap|Ratio").any()
+    # The audit's classifier selects almost nobody, so its gap and its accuracy would mislead.
+    assert "dp_gap" not in page.html and "of the time" not in " ".join(page.summary)
 
 
 def test_the_report_draws_the_rates_and_the_points_and_gives_the_direction(card):
@@ -136,8 +138,8 @@ def test_a_check_names_its_model_and_keeps_its_groups(card, cli):
 
 def test_the_ratio_is_stated_and_checked_again(ratio_card, card):
     stated = section(ratio_card.report_page(), "Selection rates").text
-    assert "at least 0.6 is certified" in stated
-    assert "No ratio is certified" in section(card.report_page(), "Selection rates").text
+    assert "at least 0.6 is certified" in stated and "bands below" in stated
+    assert "No ratio is certified:" in section(card.report_page(), "Selection rates").text
 
     new = applicants(20_000, 1)[0]
     found = ratio_card.check(new)

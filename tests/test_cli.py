@@ -123,7 +123,7 @@ def test_a_mistake_gets_a_sentence_and_no_output(cli, people, command, message):
     [("ricci.csv", "--sensitive Race", 118), ("student-por.csv", "--sensitive sex -d 5", 649)],
 )
 @pytest.mark.slow
-def test_real_files(cli, shared, name, flags, rows):
+def test_real_files(cli, one_probe, shared, name, flags, rows):
     assert (
         cli(f"fit {flags} -o out", shared / "tables" / name)[0]
         == STATUS[load("out/model.json").decide()]
@@ -152,7 +152,7 @@ def test_the_readmes_commands_run_as_printed(cli, pytestconfig):
 
 
 @pytest.mark.slow
-def test_check_and_the_gates(cli, people):
+def test_check_and_the_gates(cli, one_probe, people):
     people.to_csv("people.csv", index=False)
     status, output, messages = cli(f"{FIT} --tau 0.05 --max-gap 0.01")
     assert status == 3 and "Inconclusive." in output and Path("out/report.html").exists()
@@ -391,7 +391,7 @@ def test_a_ratio_is_certified_saved_and_checked(cli, one_probe, applicants):
     assert (card.max_gap, card.cut_offs, card.certificate_.ratio) == (None, [0.4, 0.7], 0.8)
     assert str(card.certificate_) in output
     assert card.certificate_.ratios.cut_off.tolist() == [2, 3]
-    assert "The certified ratio" in Path("card/report.html").read_text(encoding="utf-8")
+    assert "The ratio at each cut-off" in Path("card/report.html").read_text(encoding="utf-8")
 
     band = pd.read_csv("card/bands.csv").band
     men_on_top = applicants.sex.mask((band == 3) & (applicants.index % 2 == 0), "m")

@@ -286,9 +286,9 @@ def test_one_error_names_every_unusable_column(X):
 
 
 @pytest.mark.slow
-def test_a_grade_is_kept_as_classes_or_as_a_quantity_on_request(X):
+def test_a_grade_is_kept_as_classes_or_as_a_quantity_on_request(one_probe, X):
     grade = (5 + X.age + X.hours / 2).round().clip(1, 9)
-    model = FairEncoder("sex", tau=0.05).fit(X, grade)
+    model = fitted(X, grade)
     assert not model.label_.is_quantity
     Z = np.column_stack([model.transform(X), np.ones(len(X))])
     assert np.corrcoef(Z @ np.linalg.lstsq(Z, grade)[0], grade)[0, 1] ** 2 > 0.8
@@ -299,7 +299,7 @@ def test_a_grade_is_kept_as_classes_or_as_a_quantity_on_request(X):
 
 
 @pytest.mark.slow
-def test_rows_without_a_label_do_not_become_one(cli, X, people):
+def test_rows_without_a_label_do_not_become_one(cli, one_probe, X, people):
     "Whether a row has a label follows `kids`, which the output must not keep for that reason."
     y = people.hired.mask(X.kids > 0)
     model = fitted(X, y, unlabelled="ignore", label_weight=1.0, n_components=1)
@@ -312,7 +312,7 @@ def test_rows_without_a_label_do_not_become_one(cli, X, people):
 
 
 @pytest.mark.slow
-def test_advice_names_only_what_the_caller_can_set(cli, X):
+def test_advice_names_only_what_the_caller_can_set(cli, one_probe, X):
     wide = X.assign(
         **{name: X[name] * np.where(X.sex == "m", 4, 1) for name in X.columns[:6]}
     ).drop(columns="city")

@@ -110,7 +110,7 @@ def test_one_run_ends_with_the_flags_that_settle_everything(cli, one_probe, tabl
         name=[f"P{k}" for k in table.index],
         debt=table.debt.mask(table.index == 3, "?"),
         void="",
-        essay="word " * 50_000,
+        essay=pd.Series({0: "word " * 50_000}),
         twin=1,
     )
     messy.rename(columns={"twin": "rent"}).to_csv("f.csv", index=False)
@@ -152,7 +152,7 @@ def test_transform_streams_and_matches_names_loosely(cli, one_probe, table, monk
     )
 
 
-def test_a_file_that_needs_flags_serves_as_groups(cli, table):
+def test_a_file_that_needs_flags_serves_as_groups(cli, one_probe, table):
     Path("f.csv").write_text(
         "Staff\n" + table.to_csv(index=False, sep=";", decimal=","), encoding="cp1252"
     )
@@ -251,7 +251,7 @@ def test_another_encoding_is_refused_with_its_flag(cli, table):
 @pytest.mark.parametrize(
     ("text", "values"),
     [
-        ("pay,age\n1,2\n,\n\n3,4\n,\n", ["1", "", "3", ""]),
+        ("pay,age\n1,2\n,\n\n3,4\n", ["1", "", "3"]),
         ('pay\n1\n\n3\n""\n\n', ["1", "", "3", ""]),
         (",\npay,age\npay,age\n2,1\n", ["pay", "2"]),
     ],
@@ -259,6 +259,17 @@ def test_another_encoding_is_refused_with_its_flag(cli, table):
 def test_every_row_below_the_header_is_a_row(tmp_path, text, values):
     (tmp_path / "f.csv").write_text(text)
     assert pd.concat(read_chunks(tmp_path / "f.csv", Dialect(), list)).pay.tolist() == values
+
+
+def test_transform_scores_no_line_of_separators_below_the_table(cli, monkeypatch):
+    monkeypatch.setattr("mbfpca.cli._files.CHUNK_VALUES", 10)
+    saved = Path(__file__).with_name("saved") / "v3"
+    rows = pd.read_csv(saved / "rows.csv").assign(note="")
+    rows.loc[len(rows), "note"] = "an applicant who gave no answers"
+    Path("f.csv").write_text(rows.to_csv(index=False) + ("," * (rows.shape[1] - 1) + "\n") * 20)
+    status, _, messages = cli("transform -o z.csv", saved / "scorecard.json", "f.csv")
+    assert status == 0 and "empty rows at its end were left out (20)" in messages
+    assert len(pd.read_csv("z.csv")) == len(rows)
 
 
 def test_a_workbook_with_several_sheets_needs_a_name(tmp_path):

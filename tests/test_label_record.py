@@ -96,6 +96,22 @@ def test_a_label_means_the_same_after_a_csv_file(values):
         assert np.array_equal(record.read(again, ColumnReader(), "error").codes, rows.y.codes)
 
 
+def test_a_rare_class_is_not_named_and_is_still_read(one_probe, tmp_path):
+    y = pd.Series(np.where(GOOD, "won", "lost"), name="bid")
+    y[:2] = "ask Ms Meier"
+    model = card(y, pos_label="won", fairness="eod")
+    model.save(tmp_path / "card.json")
+    model.save_report(tmp_path / "card.html")
+    assert not any("Meier" in path.read_text("utf-8") for path in tmp_path.iterdir())
+
+    record = load(tmp_path / "card.json").label_
+    with pytest.warns(UserWarning, match="In 2 rows.*rare class"):
+        assert np.array_equal(record.read(y, ColumnReader(), "error").codes, y == "won")
+    for changed in (y.replace("won", "gained"), y.mask(y.index == 5, "WON")):
+        with pytest.raises(ValueError, match="never saw"):
+            record.read(changed, ColumnReader(), "error")
+
+
 def test_a_few_whole_numbers_are_classes_and_a_scorecard_asks():
     with pytest.raises(ValueError, match="3 classes") as error:
         card(THREE + 1)
@@ -121,7 +137,7 @@ def test_a_model_of_a_quantity_is_no_classifier():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("count", "is_quantity"), [(4, False), (30, True)])
-def test_one_rule_tells_classes_from_a_quantity(count, is_quantity):
+def test_one_rule_tells_classes_from_a_quantity(one_probe, count, is_quantity):
     y = pd.qcut(AMOUNT, count, labels=False)
     Z = np.column_stack([X.skill, AMOUNT])[:300]
     found = audit(Z, X.sex[:300], y=y[:300], permutations=39)

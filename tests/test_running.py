@@ -1,9 +1,10 @@
 "The program behaves when it is interrupted, confined, or short of memory."
 
-import os
+import io
 import subprocess
 import sys
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,14 @@ import pyarrow as pa
 import pytest
 
 from mbfpca import FairEncoder, MbFPCA, MomentFairPCA, audit
+from mbfpca.cli import main
 
 
-def python(code, *arguments, **environment):
+def python(code, *arguments):
     return subprocess.run(
         [sys.executable, "-c", code, *arguments],
         capture_output=True,
         text=True,
-        env=os.environ | environment,
     )
 
 
@@ -108,12 +109,11 @@ def test_transform_needs_no_compiler_and_help_needs_no_library(tmp_path):
     assert "--max-gap" in python(run, "numpy", "fit", "--help").stdout
 
 
-@pytest.mark.slow
-def test_a_narrow_console_and_odd_names(people, tmp_path):
+def test_a_narrow_console_and_odd_names(people, one_probe, tmp_path):
     people[["pay", "sex"]].replace({"m": "男"}).to_csv(tmp_path / "z.csv", index=False)
-    run = "import sys; from mbfpca.cli import main; sys.exit(main())"
-    done = python(run, "audit", tmp_path / "z.csv", "--sensitive", "sex", PYTHONIOENCODING="ascii")
-    assert done.returncode == 1 and "\\u7537" in done.stdout
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)) as console:
+        assert main(["audit", str(tmp_path / "z.csv"), "--sensitive", "sex"]) == 1
+    assert b"\\u7537" in console.buffer.getvalue()
 
 
 def test_errors_keep_the_users_words(cli, people):
@@ -125,12 +125,10 @@ def test_errors_keep_the_users_words(cli, people):
 
 
 @pytest.mark.slow
-def test_arrow_tables_groups_and_labels(people):
-    X, male, hired = (
-        people[["pay", "hours", "age"]],
-        1 * (people.sex == "m"),
-        1 * (people.hired == "yes"),
-    )
+def test_arrow_tables_groups_and_labels(one_probe, people):
+    X = people[["pay", "hours", "age"]]
+    male = 1 * (people.sex == "m")
+    hired = 1 * (people.hired == "yes")
     expected = MbFPCA(1, tau=0.01, fairness="eod").fit(X, hired, sensitive_features=male)
     for arrow in (lambda s: s.astype("int64[pyarrow]"), pa.array, lambda s: pa.chunked_array([s])):
         ours = MbFPCA(1, tau=0.01, fairness="eod").fit(

@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from mbfpca import FairEncoder, FairQuantizer, FairScorecard, MbFPCA, MomentFair
 from mbfpca._format import VERSION, checksum, checksum_of, setting_names, to_document, to_json
 from mbfpca._load import MIGRATIONS, read_document, saved_classes
 
+# The saved rows have an unseen category and an empty value.
+pytestmark = pytest.mark.filterwarnings("ignore:.*'(city|savings)':UserWarning")
 SAVED = Path(__file__).with_name("saved")
 OLD_FILES = [
     *(f"v{v}/{name}.json" for v in (1, 2, 3) for name in ("mbfpca", "fpca", "moments", "table")),
@@ -25,41 +28,10 @@ OLD_FILES = [
     "v3/encoder.json",
     "v3/scorecard.json",
 ]
+NAMES_OF_VERSION_4 = "mbfpca fpca moments eraser quantizer table encoder scorecard ratio".split()
+FILES = [*OLD_FILES, *(f"v4/{name}.json" for name in NAMES_OF_VERSION_4)]
 PIPELINES = ["v1/table.json", "v2/table.json"]
-ESTIMATOR_FILES = [name for name in OLD_FILES if name not in PIPELINES]
-
-# What version 4 writes, as settings and fields. A name may be added to a class without being listed
-# here. One that is listed cannot be changed or removed without a migration.
-PROJECTION = """n_features_in_ feature_names_in_ mean_ components_ explained_variance_
-    explained_variance_ratio_"""
-TABLE_SETTINGS = """protected max_gap drop fairness pos_label test_size random_state intersect
-    continuous unknown ids min_group_size missing categorical decimal thousands label_kind
-    unlabelled stand_ins"""
-TABLE_MODEL = """feature_names_in_ n_features_in_ label_ label_name_ pos_label_ n_rows_ reader_ bins_
-    certificate_ audit_ baseline_ columns_ stand_ins_ selection_ compared_ alike_gap_ notes_"""
-WRITTEN_NAMES = {
-    "MbFPCA": f"""n_components tau fairness bandwidth solver random_state pos_label max_iter verbose
-        equal_means min_variance drop_proxies critic label_weight intersect continuous unknown
-        {PROJECTION} tau_ constraints_ bandwidth_ mmd2_ mmd2_error_ feasible_ history_ n_iter_
-        dropped_features_ converged_ leakage_""",
-    "FPCA": f"n_components delta mu max_iter {PROJECTION} relaxed_eigenvalues_ converged_ n_iter_",
-    "MomentFairPCA": f"""n_components covariance_fraction random_state intersect continuous unknown
-        {PROJECTION}""",
-    "FairQuantizer": """n_levels label_weight fairness_weight fairness pos_label random_state
-        intersect continuous unknown n_features_in_ feature_names_in_ metric_ centres_
-        centre_levels_ levels_ kept_""",
-    "FairEncoder": f"""{TABLE_SETTINGS} n_components label_weight tau verbose {TABLE_MODEL} encoder_
-        projection_ quantizer_""",
-    "FairScorecard": f"{TABLE_SETTINGS} monotonic {TABLE_MODEL} encoder_ card_ points_ bands_ classes_",
-    "reader": "missing categorical decimal thousands numbers_",
-    "bins": "categories_ cuts_ shares_",
-    "table_encoder": "reader_ categories_ cuts_ mean_ scale_ limit_",
-    "card": "points_ starts_",
-    "label": "name is_quantity classes positive",
-    "audit": """probes kernels p_value downstream untested notes intervals certificate curve
-        histograms intersection_leakage""",
-    "certificate": "gap pairs uncovered fairness least_gap max_gap ranges conditions",
-}
+ESTIMATOR_FILES = [name for name in FILES if name not in PIPELINES]
 
 
 def document_of(name):
@@ -84,14 +56,19 @@ def assert_gives_its_output(model, name):
 
 
 def assert_holds(value, written):
-    "A loaded value has everything that a file of format 1 to 3 wrote for it."
+    "A loaded value has everything that its file wrote for it."
+    if isinstance(written, dict) and list(written) == ["float"]:
+        return np.testing.assert_equal(value, float(written["float"]))
+    if isinstance(written, dict) and list(written) == ["dtype", "values"]:
+        assert value.dtype == written["dtype"]
+        written = written["values"]
     if isinstance(value, BaseEstimator):
         fields = written["settings"] | written["fitted"]
         if isinstance(value, FairScorecard) and fields["pos_label_"] is None:
             fields["pos_label_"] = 1  # what that release took for granted, of classes 0 and 1
-        assert_holds(vars(value), fields)
+        assert_holds({"feature_names_in_": None} | vars(value), fields)
     elif hasattr(value, "saved_as"):
-        assert_holds(vars(value), written[value.saved_as])
+        assert_holds(vars(value), written.get("fields") or written[value.saved_as])
     elif isinstance(value, pd.DataFrame):
         assert list(value) == [name for name, _ in written["table"]]
         assert_holds(value.to_dict("list"), written["table"])
@@ -141,7 +118,7 @@ def assert_declared(saved):
             assert_declared(value)
 
 
-@pytest.mark.parametrize("name", OLD_FILES)
+@pytest.mark.parametrize("name", FILES)
 def test_files_of_every_version_open_whole(name):
     loaded = load(SAVED / name)
     document = document_of(name)
@@ -166,7 +143,7 @@ def test_a_migration_gives_the_next_version_and_leaves_its_input(name):
 
 
 @pytest.mark.parametrize("name", ESTIMATOR_FILES)
-def test_an_old_file_can_be_saved_again(name, tmp_path):
+def test_a_file_can_be_saved_again(name, tmp_path):
     old = load(SAVED / name)
     old.save(tmp_path / "model.json")
     new = load(tmp_path / "model.json")
@@ -203,11 +180,24 @@ def test_the_pipeline_flag_of_version_3_changes_nothing(name, tmp_path):
     assert_gives_its_output(loaded, name)
 
 
-def test_the_written_names_stay():
-    classes = saved_classes()
-    for name, pinned in WRITTEN_NAMES.items():
-        written = {*setting_names(classes[name]), *classes[name].saved_fields}
-        assert set(pinned.split()) <= written, name
+def test_version_4_has_a_file_of_every_class():
+    "So no name that it writes can be changed or removed without a migration."
+    text = "".join((SAVED / name).read_text("utf-8") for name in FILES if name.startswith("v4"))
+    assert set(re.findall(r'"(?:estimator|record)": "(\w+)"', text)) == set(saved_classes())
+
+
+def test_a_saved_ratio_is_still_stated_and_checked():
+    card = load(SAVED / "v4/ratio.json")
+    assert card.decide() == "pass"
+    assert "at least 0.7 times as often" in card.verdict
+    rows = pd.read_csv(SAVED / "v4/rows.csv").assign(sex=["f", "m"] * 4)
+    with pytest.warns(UserWarning, match="'city'"):
+        found = card.check(rows)
+    assert found.certificate.min_ratio == 0.7
+    assert found.decide() == "inconclusive"
+
+
+def test_the_layout_of_a_document():
     document = to_document(load(SAVED / "v3/scorecard.json"))
     keys = ["format", "version", "estimator", "settings", "fitted", "output", "checksum"]
     assert list(document) == keys
@@ -413,7 +403,9 @@ def test_a_reformatted_file_still_opens(tmp_path):
         assert checksum_of(load(path)) == document["checksum"]
 
 
-@pytest.mark.parametrize("name", ["v3/encoder.json", "v3/scorecard.json"])
+@pytest.mark.parametrize(
+    "name", ["v3/encoder.json", "v3/scorecard.json", "v4/encoder.json", "v4/ratio.json"]
+)
 def test_a_report_quotes_the_checksum_of_the_file_that_was_read(name, tmp_path):
     loaded = load(SAVED / name)
     loaded.save_report(tmp_path / "report.html")

@@ -1,6 +1,7 @@
 "A file as people really save it gives the clean file's result, or the flag that fixes it."
 
 import csv
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +36,22 @@ def saved(table, edit=lambda text: text, encoding="utf-8", **options):
     return "file.csv"
 
 
+@pytest.fixture(scope="module")
+def fitted_once():
+    return {}
+
+
+@pytest.fixture
+def clean(fitted_once, result, table):
+    "The representation of the table as pandas saves it."
+    if not fitted_once:
+        fitted_once["clean"] = result(saved(table))
+        shutil.rmtree("out")
+    return fitted_once["clean"]
+
+
 @pytest.mark.slow
-def test_harmless_differences(result, table):
-    clean = result(saved(table))
+def test_harmless_differences(result, table, clean):
     for options in [
         {"sep": ";", "quoting": csv.QUOTE_ALL},
         {"sep": "\t", "lineterminator": "\r\n", "encoding": "utf-8-sig"},
@@ -63,10 +77,10 @@ def test_harmless_differences(result, table):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 @pytest.mark.slow
-def test_refused_with_the_flag_that_fixes_it(cli, result, table, options, flags):
+def test_refused_with_the_flag_that_fixes_it(cli, result, table, clean, options, flags):
     status, _, messages = cli(FIT, saved(table, **options))
     assert status == 2 and flags.split()[0] in messages and not Path("out").exists()
-    assert result("file.csv", flags) == result(saved(table))
+    assert result("file.csv", flags) == clean
 
 
 @pytest.mark.parametrize(
@@ -90,7 +104,7 @@ def test_ambiguous_columns_are_refused(cli, table, change, message):
 
 
 @pytest.mark.slow
-def test_an_empty_cell_is_the_training_mean_and_is_reported(cli, table):
+def test_an_empty_cell_is_the_training_mean_and_is_reported(cli, one_probe, table):
     assert "'debt': empty in 1 of 120" in cli(FIT, saved(table))[2]
     model = load("out/model.json")
     mean = model.encoder_.mean_[list(model.encoder_.get_feature_names_out()).index("debt")]

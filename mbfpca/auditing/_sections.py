@@ -136,7 +136,7 @@ def _ratio_section(ratios: pd.DataFrame, proved: float | None) -> Section:
     text = "Each two groups are compared at each cut-off. Shown: the pair with the least bound."
     if proved != ratios.bound.min():
         text += " The model was the best of several, so what is proved is the limit, and not these higher bounds."
-    return Section("The certified ratio", text, pd.DataFrame(rows))
+    return Section("The ratio at each cut-off", text, pd.DataFrame(rows))
 
 
 def certificate_sections(certificate: Certificate) -> list[Section]:

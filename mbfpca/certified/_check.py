@@ -69,6 +69,7 @@ class BandCheck:
 
     @property
     def has_moved(self) -> bool:
+        "Whether the index of the mix of bands shows a large shift."
         return self.drift is not None and self.drift > LARGE_DRIFT
 
     @property
@@ -77,6 +78,7 @@ class BandCheck:
         return self.now.high < self.at_fit.low
 
     def in_words(self) -> list[str]:
+        "Sentences on the mix of bands, and on how well they predict."
         if self.drift is None:
             sentences = ["This model was saved without its mix of bands."]
         else:
@@ -116,6 +118,7 @@ class BandCheck:
         return Chart("band", y_label, lines, self.table.band.tolist(), y_span=[0])
 
     def section(self) -> Section:
+        "The table, with charts of the shares and of the label."
         pictures = {"The mix of bands": self._chart("share", "share of the rows (%)", 0.01)}
         if self.measure == "r2":
             pictures["The label"] = self._chart("label_rate", "mean label", 1)
@@ -250,6 +253,7 @@ class Check:
         return self._figure("r2")
 
     def _figure(self, measure: str) -> float | None:
+        "The bands' `measure`, or None if it is not the one that was taken, or is undefined."
         bands = self.band_check
         if bands is None or bands.measure != measure or np.isnan(bands.now.value):
             return None
@@ -260,6 +264,7 @@ class Check:
         return [name for name in self.moved if name in self.used]
 
     def _verdict(self) -> Verdict:
+        "The verdict by the fit's rule, in which drift of a used column turns a pass inconclusive."
         if self.certificate is None:
             finding = "Not checked: the table lacks the columns that a decision needs."
             return Verdict("inconclusive", finding, "", "the groups must be compared again.")
@@ -293,6 +298,7 @@ class Check:
 
     @property
     def drift_in_words(self) -> str:
+        "A sentence on the columns that have moved. It is empty if drift was not measured."
         if self.moved:
             return f"These columns have moved far from the fit's rows: {listed(self.moved)}."
         return "No column has moved far from the fit's rows." if len(self.drift) else ""

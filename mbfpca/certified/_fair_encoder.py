@@ -242,33 +242,26 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
             else:
                 encoded = replace(encoded, y=expected)
 
+        in_both_steps = {
+            "fairness": self.fairness,
+            "pos_label": self.pos_label_,
+            "intersect": self.intersect,
+            "continuous": self.continuous,
+            "unknown": self.unknown,
+            "random_state": self.random_state,
+        }
         self.projection_ = MbFPCA(
-            self.n_components,
-            label_weight=label_weight,
-            tau=self.tau,
-            verbose=self.verbose,
-            fairness=self.fairness,
-            pos_label=self.pos_label_,
-            intersect=self.intersect,
-            continuous=self.continuous,
-            unknown=self.unknown,
-            random_state=self.random_state,
+            self.n_components, label_weight=label_weight, tau=self.tau, verbose=self.verbose
         )
+        self.projection_.set_params(**in_both_steps)
         variances = fit_projection(self.projection_, self.encoder_, encoded)
         self.columns_ = review(self.encoder_, self.projection_, variances, left_out)
         if self.max_gap is None:
             return [Candidate(None, strain=0.0, usefulness=1.0)]
 
-        template = FairQuantizer(
-            # Few levels cannot keep much of the rows, so their share of the objective shrinks once more.
-            label_weight=1 - (1 - label_weight) ** 2,
-            fairness=self.fairness,
-            pos_label=self.pos_label_,
-            intersect=self.intersect,
-            continuous=self.continuous,
-            unknown=self.unknown,
-            random_state=self.random_state,
-        )
+        # Few levels cannot keep much of the rows, so their share of the objective shrinks once more.
+        template = FairQuantizer(label_weight=1 - (1 - label_weight) ** 2)
+        template.set_params(**in_both_steps)
         with suppress_warnings():
             Z = self._project(train.X)
         return quantizers_for(template, encoded.with_X(Z), forecast, self._limits())
@@ -337,10 +330,10 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     def _audit(self, rows: Rows[pd.DataFrame], aside: np.ndarray, rng: np.random.Generator) -> None:
         super()._audit(rows, aside, rng)
         figures = self.audit_.figures
-        guessing = (
-            "accuracy" in figures and figures["accuracy"].low <= figures["baseline_accuracy"].value
-        )
-        if not self.label_weight and (guessing or self.audit_.useless):
+        predicts_poorly = self.audit_.useless
+        if "accuracy" in figures:
+            predicts_poorly |= figures["accuracy"].low <= figures["baseline_accuracy"].value
+        if predicts_poorly and not self.label_weight:
             cause = "The output predicts the label poorly, as the fit ignored it."
             warn(Message(cause, Remedy("label_weight", 0.8, "to keep it")))
 

@@ -7,7 +7,7 @@ __all__ = ['MOST_LINES', 'COMPARED_AMONG', 'MOST_BARS', 'Findings', 'model_page'
 
 # %% ../../nbs/4_internals/07_certified/08_report.ipynb #348161df
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from importlib.metadata import version
 
@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._chart import COLOURS, Bars, Chart, Line
 from .._page import Page, Section, as_text, listing
-from ..auditing._sections import certificate_sections, figures_table
+from ..auditing._sections import certificate_sections, curve_section, figures_table
 from ..auditing._verdict import Audit, closing_sections, picture_sections, usefulness_in_words
 from ._decision import Verdict
 from ..columns._label import LabelRecord
@@ -84,6 +84,7 @@ def _use_of_rows(found: Findings) -> str:
 
 
 def _record(found: Findings) -> Section:
+    "Which model this is, and how its rows were used."
     record = {
         "Date of this report": date.today().isoformat(),
         "Made by": f"{found.estimator}, mbfpca {version('mbfpca')}",
@@ -120,10 +121,12 @@ COMPARED_AMONG = {
 
 
 def _cut_offs(found: Findings, level: pd.Series) -> pd.Series:
+    "Each cut-off in words, such as 'Band 3 and up'."
     return f"{found.level_name.capitalize()} " + level.astype(str) + " and up"
 
 
 def _cost(found: Findings) -> list[Section]:
+    "Each cut-off beside the card with no constraint. There is no section if that was not measured."
     cost = found.cost
     if cost is None or cost.empty:
         return []
@@ -142,6 +145,8 @@ def _cost(found: Findings) -> list[Section]:
     )
     if found.unconstrained_auc is not None:
         text += f" The AUC of its score is {found.unconstrained_auc:.3f}."
+        if "roc_auc" in found.audit.downstream:
+            text += f" This model's is {found.audit.downstream['roc_auc']:.3f}."
     text += COMPARED_AMONG[found.certificate.fairness]
     return [Section("The cost, at equal selection rates", text, pd.DataFrame(table))]
 
@@ -163,10 +168,14 @@ def _ratio_in_words(certificate: Certificate) -> str:
         return "No ratio is certified: where few are selected, it can be low at a small gap."
     if certificate.missed_ratio:
         return f"A ratio of {certificate.min_ratio:g} was asked for, and is not certified."
-    return f"A ratio of at least {certificate.min_ratio:g} is certified at every cut-off."
+    return (
+        f"A ratio of at least {certificate.min_ratio:g} is certified at every cut-off, for selecting "
+        "the bands above it. No ratio is certified for selecting the bands below it."
+    )
 
 
 def _selection(found: Findings) -> Section:
+    "Each group's selection rate at each cut-off, as a table and a chart for each attribute."
     selection = found.selection
     if selection.empty:
         text = (
@@ -200,6 +209,7 @@ def _selection(found: Findings) -> Section:
 
 # %% ../../nbs/4_internals/07_certified/08_report.ipynb #d82ad49a
 def _parity(found: Findings) -> Section:
+    "How the groups fare among people who are rated alike, and the stand-ins."
     heading = "How parity is reached"
     high, low = found.compared
     text = "Where base rates differ, parity means favouring one group, through other columns. "
@@ -225,6 +235,7 @@ def _parity(found: Findings) -> Section:
 
 
 def _columns(found: Findings) -> Section:
+    "What each column does, or why it was left out."
     high, low = found.compared
     columns = found.columns
     table = {
@@ -245,6 +256,7 @@ MOST_BARS = 20  # of one column; the table has the rest
 
 
 def _bands(found: Findings, bands: pd.DataFrame) -> Section:
+    "Each band's scores, mean label and shares."
     table = {
         "Band": bands.band.astype(str),
         "Lowest score": as_text(bands.lowest, ".0f"),
@@ -253,7 +265,7 @@ def _bands(found: Findings, bands: pd.DataFrame) -> Section:
     }
     for name in bands.columns[bands.columns.str.startswith("share")]:
         table["S" + name[1:]] = as_text(bands[name], ".1%")
-    rows = "rows set aside" if "rows" in bands else "training rows"  # the latter in format 3
+    rows = "rows set aside, smoothed" if "rows" in bands else "training rows"  # as in format 3
     text = (
         f"The label is {found.label}. Its means are from the {rows}. "
         "Only the band is certified. The score, the points and the reasons reveal more of the group."
@@ -276,6 +288,7 @@ def _points_charts(points: pd.DataFrame) -> dict[str, Bars]:
 
 
 def _points(found: Findings, points: pd.DataFrame) -> Section:
+    "The points of the columns that are used, as a table and as bars."
     points = points[points.column.isin(found.columns.column[found.columns.used])]
     has_counts = "rows" in points  # a file of format 3 has the points alone
     if has_counts:
@@ -297,10 +310,12 @@ def _points(found: Findings, points: pd.DataFrame) -> Section:
     return Section("The points", text, pd.DataFrame(table), _points_charts(points))
 
 
-def _card(found: Findings) -> list[Section]:
+def _output(found: Findings) -> list[Section]:
+    "The bands and the points, or an encoder's histograms in their place, and the learning curve."
     if found.points is None or found.bands is None:
-        return []
-    return [_bands(found, found.bands), _points(found, found.points)]
+        return picture_sections(found.audit)
+    curve = curve_section(found.audit.curve)
+    return [_bands(found, found.bands), _points(found, found.points), curve]
 
 # %% ../../nbs/4_internals/07_certified/08_report.ipynb #146841f6
 def _what_is_kept(found: Findings) -> list[str]:
@@ -313,7 +328,20 @@ def _what_is_kept(found: Findings) -> list[str]:
         sentences.append(
             f"The projection keeps {found.variance_kept:.1%} of the variance of the encoded columns{cut}."
         )
-    return sentences + usefulness_in_words(found.audit.downstream)
+    auc = found.audit.downstream.get("roc_auc")
+    if auc is None:
+        return sentences + usefulness_in_words(found.audit.downstream)
+    return [
+        *sentences,
+        f"The output predicts the label with a ROC AUC of {auc:.2f}; 0.5 is chance.",
+    ]
+
+
+def _without_gaps(audit: Audit) -> Audit:
+    "The audit, less the gaps and the ratio of its model of the label."
+    figures = audit.downstream.items()
+    kept = {name: value for name, value in figures if not name.endswith(("_gap", "_ratio"))}
+    return replace(audit, downstream=kept)
 
 
 def _reservations(found: Findings) -> list[str]:
@@ -348,10 +376,9 @@ def model_page(found: Findings, notes: Sequence[str] = ()) -> Page:
         _selection(found),
         _parity(found),
         _columns(found),
-        *_card(found),
-        *picture_sections(found.audit),
+        *_output(found),
         Section("Settings", table=listing(found.settings)),
-        *closing_sections(found.audit, [*notes, *found.notes]),
+        *closing_sections(_without_gaps(found.audit), [*notes, *found.notes]),
         Section("Signed", table=listing({"Name and role": "", "Date": "", "Signature": ""})),
     ]
     return Page(colour, found.verdict.finding, summary, sections)

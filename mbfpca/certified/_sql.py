@@ -27,7 +27,7 @@ from ._bands import Card
 from ..columns._encoding import Bins
 from ..columns._reader import ColumnReader
 from mbfpca.columns._values import (
-    COMMA_GROUPED,
+    BEFORE_UNIT,
     EXACT_DIGITS,
     NUMBER,
     ODD_SPACES,
@@ -140,8 +140,7 @@ def _unit_steps(unit: str) -> dict[str, str]:
             "SUBSTR(bare, 1, 1) || LTRIM(SUBSTR(bare, 3), ' ')",
         ),
     ]
-    spaces = _text(" \u00a0\u202f")
-    after = f"RTRIM(SUBSTR(bare, 1, LENGTH(bare) - 1), {spaces})"
+    after = f"RTRIM(SUBSTR(bare, 1, LENGTH(bare) - 1), {_text(BEFORE_UNIT)})"
     return {
         "no_brackets": _case([("bare LIKE '(%)'", inside)], "bare"),
         "no_prefix": _case(before, "bare"),
@@ -149,9 +148,8 @@ def _unit_steps(unit: str) -> dict[str, str]:
     }
 
 
-def _thousands_steps(thousands: str, decimal: str) -> dict[str, str]:
+def _thousands_steps(marks: list[str], decimal: str) -> dict[str, str]:
     "What the steps that remove the separators select."
-    marks = " \u00a0\u202f\u2009" if thousands.isspace() else [thousands]
     nines = _replaced("LTRIM(bare, '+-')", dict.fromkeys(digits[:-1], "9"))
     groups = {mark + "999": "a" for mark in marks} | {mark + "99": "b" for mark in marks}
     shape = _replaced(f"nines || {_text(decimal)}", groups)
@@ -174,13 +172,11 @@ def _cleaning_steps(column: str, notation: Notation, unit: str) -> dict[str, str
         "cell": f"{_written(column)} AS written",
         "one_minus": "written, REPLACE(written, '−', '-') AS bare",
     }
-    thousands = notation.thousands
     if unit:
         steps |= {name: f"written, {bare} AS bare" for name, bare in _unit_steps(unit).items()}
-        if unit in COMMA_GROUPED and notation.decimal != ",":
-            thousands = thousands or ","
-    if thousands:
-        steps |= _thousands_steps(thousands, notation.decimal or ".")
+    separators = notation.separators(unit)
+    if separators:
+        steps |= _thousands_steps(separators, notation.decimal or ".")
     if notation.decimal == ",":
         pointed = _replaced("bare", {".": ";", ",": "."})
         steps["with_point"] = f"written, {pointed} AS bare"

@@ -104,6 +104,7 @@ HEADER_LINES = 20  # quoted names may hold line breaks, but an unclosed quote mu
 
 
 def _open_zip(path: Path) -> IO[bytes]:
+    "The one file in an archive."
     with ZipFile(path) as archive:
         names = archive.namelist()
         if len(names) != 1:
@@ -179,6 +180,7 @@ def _records(path: Path, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
 
 
 def _as_frame(rows: dict[int, list[str]]) -> pd.DataFrame:
+    "Rows by line number as a table of stripped text."
     table = pd.DataFrame(list(rows.values()), index=list(rows), dtype=TEXT)
     return table.apply(lambda column: column.str.strip())
 
@@ -186,24 +188,27 @@ def _as_frame(rows: dict[int, list[str]]) -> pd.DataFrame:
 def _rows(path: Path, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     "The header and the rows, all of one width, each with the number of its line."
     width = 0
-    blank_lines: list[int] = []
+    empty_lines: list[int] = []  # held back until a filled line follows
     for line, values in _records(path, dialect):
-        if not width and not any(map(str.strip, values)):
+        is_empty = not any(map(str.strip, values))
+        is_blank = is_empty and len(values) <= 1
+        if (is_empty and not width) or (is_blank and width > 1):
             continue
         width = width or len(values)
-        if not values or (len(values) == 1 < width and not values[0].strip()):
-            blank_lines.append(line)
-            continue
-        if len(values) != width:
+        if values and len(values) != width:
             cause = (
                 f"{path}: line {line} does not have the first line's {width} values, "
                 f"but {len(values)}. Check its quotation marks."
             )
             raise ValueError(Message(cause, TITLE, SPACES))
-        if width == 1:
-            yield from ((blank, [""]) for blank in blank_lines)
-        blank_lines = []
+        if is_empty and len(values) != 1:  # a lone "" is how pandas writes a row of one column
+            empty_lines.append(line)
+            continue
+        yield from ((empty, [""] * width) for empty in empty_lines)
+        empty_lines = []
         yield line, values
+    if empty_lines and width > 1:
+        warn(f"{path.name}: the empty rows at its end were left out ({len(empty_lines)}).")
 
 
 def _text_chunks(path: Path, dialect: Dialect) -> Iterator[pd.DataFrame]:
@@ -232,6 +237,7 @@ def _as_exported(value: object, number_format: str | None, decimal: str | None) 
 
 
 def _sheet_name(path: Path, names: list[str], wanted: str | None) -> str:
+    "The sheet that was named, or the only one."
     if wanted is None and len(names) == 1:
         return names[0]
     if wanted is None or wanted not in names:
@@ -274,6 +280,7 @@ LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}  # the folder that marks each 
 
 
 def _refuse_logged_table(path: Path) -> None:
+    "Raise if a folder is, or lies in, a table with a transaction log."
     for folder in (path, *path.resolve().parents):
         for log, kind in LOGS.items():
             if path.is_dir() and (folder / log).is_dir():
@@ -284,6 +291,7 @@ def _refuse_logged_table(path: Path) -> None:
 
 
 def _require_same_columns(files: list[str], schemas: list[pa.Schema], wanted: set[str]) -> None:
+    "Raise if a part lacks a column that is `wanted`."
     for file, schema in zip(files, schemas, strict=True):
         lacking = sorted(wanted - set(schema.names))
         if lacking:
@@ -453,19 +461,6 @@ def _unpacked_size(path: Path) -> int:
     return size
 
 
-def _without_empty_tail(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    "The table, less the rows of empty text at its end."
-    filled = np.zeros(len(table), bool)
-    for _, column in table.items():
-        filled |= column.to_numpy() != "" if column.dtype == object else True
-    if not filled.any():
-        raise ValueError(f"{path} has no rows of data.")
-    end = np.flatnonzero(filled)[-1] + 1
-    if end < len(table):
-        warn(f"{path.name}: the empty rows at its end were left out ({len(table) - end}).")
-    return table.iloc[:end]
-
-
 def _packed(column: pd.Series, seen: dict[str, str]) -> Callable[[], pd.Series]:
     "Hold a chunk's text as small codes. The result gives it back, with equal texts as one object."
     if column.dtype != TEXT:
@@ -507,4 +502,4 @@ def read_whole(path: Path, dialect: Dialect, choose: Choose) -> pd.DataFrame:
     categories = {name: "category" for name, dtype in chunk.dtypes.items() if dtype == "category"}
     table = table.astype(categories)
     pa.default_memory_pool().release_unused()
-    return _without_empty_tail(table, path)
+    return table

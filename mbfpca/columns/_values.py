@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FLATTENING', 'END_VALUES', 'PLAIN_NUMBER', 'ISO_TIME', 'ODD_SPACES', 'AS_SPACES', 'NUMBER', 'TRUTHS', 'BITS',
-           'EXACT_DIGITS', 'TEXT', 'NUMBER_LIKE', 'DATE', 'MARKS', 'UNITS', 'SAMPLE', 'COMMA_GROUPED',
+           'EXACT_DIGITS', 'TEXT', 'NUMBER_LIKE', 'DATE', 'MARKS', 'UNITS', 'SAMPLE', 'COMMA_GROUPED', 'BEFORE_UNIT',
            'GROUPED_BY_POINT', 'STYLES', 'as_numbers', 'holds_numbers', 'holds_flags', 'as_table', 'is_far', 'spelling',
            'distinct_values', 'category_counts', 'typed_spelling', 'KnownValues', 'category_positions',
            'as_known_groups', 'thinned', 'Values', 'Notation', 'doubtful_points', 'read_by_styles', 'remedies_for']
@@ -253,6 +253,7 @@ class Values:
 
     @classmethod
     def of(cls, column: pd.Series) -> Self:
+        "Factorise a column. Its texts are stripped of white space."
         codes, values = distinct_values(column)
         words = [value if isinstance(value, str) else spelling(value) for value in values]
         text = pd.Series(words, dtype=TEXT).str.strip()
@@ -276,11 +277,13 @@ class Values:
 
 
 def _is_number_like(text: str) -> bool:
+    "Whether the text is digits with signs or a short unit, and no date."
     return bool(re.fullmatch(NUMBER_LIKE, text)) and not re.fullmatch(DATE, text)
 
 # %% ../../nbs/4_internals/06_columns/01_values.ipynb #330f150a
 # Amounts in these currencies are written 1,200.50, unless the decimal mark is a comma.
 COMMA_GROUPED = ("$", "£", "¥", "₹")
+BEFORE_UNIT = " \u00a0\u202f"  # the spaces that locales put between an amount and its sign
 
 
 @dataclass(frozen=True)
@@ -291,18 +294,23 @@ class Notation:
     decimal: str | None = None
     thousands: str | None = None
 
+    def separators(self, unit: str) -> list[str]:
+        "The marks that may part thousands in an amount of this unit. A space stands for any space."
+        if not self.thousands:
+            return [","] if unit in COMMA_GROUPED and self.decimal != "," else []
+        return [*BEFORE_UNIT, "\N{THIN SPACE}"] if self.thousands.isspace() else [self.thousands]
+
     def parse(self, text: pd.Series, unit: str = "") -> np.ndarray:
         "The number that each text spells, or NaN."
         text = text.str.replace("−", "-", regex=False)
-        thousands = self.thousands
         if unit:
             sign = re.escape(unit)
             text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's minus
-            text = text.str.replace(f"^([-+]?){sign} *|[ \u00a0\u202f]*{sign}$", r"\1", regex=True)
-            if unit in COMMA_GROUPED and self.decimal != ",":
-                thousands = thousands or ","
-        if thousands:
-            mark = "[ \u00a0\u202f\u2009]" if thousands.isspace() else re.escape(thousands)
+            text = text.str.replace(f"^([-+]?){sign} *|[{BEFORE_UNIT}]*{sign}$", r"\1", regex=True)
+        separators = self.separators(unit)
+        if separators:
+            escaped = (each if each.isspace() else re.escape(each) for each in separators)
+            mark = f"(?:{'|'.join(escaped)})"
             fraction = re.escape(self.decimal or ".") + r"\d*"
             grouped = text.str.fullmatch(
                 rf"[-+]?\d+(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?:{fraction})?"

@@ -6,6 +6,8 @@ import pytest
 from scipy import sparse
 
 from mbfpca import MbFPCA, MomentFairPCA, mmd2
+from mbfpca.estimators._bound import Target, search_weights
+from mbfpca.manifold._lbfgs import Iterate
 
 
 def shifted(rows=300, groups=2, seed=0):
@@ -54,6 +56,7 @@ def test_few_rows_give_a_warning_and_no_figure_that_was_not_measured():
     with pytest.warns(UserWarning, match="too few.*expect an AUC near 0.66"):
         model = MbFPCA(10).fit(X, sensitive_features=group)
     assert model.leakage_ == 0.5
+    assert model.expected_leakage_ == pytest.approx(0.66, abs=0.005) and model.leaks_ is True
 
 
 @pytest.mark.parametrize("value", [0, 0.1, 1.7e15, -1e200])
@@ -110,3 +113,25 @@ def test_an_answer_that_another_round_outdoes_is_restarted(shared):
         group = splits["group_train"][7]
     model = MbFPCA(2, tau=1e-3).fit(X, sensitive_features=group)
     assert model.explained_variance_ratio_.sum() > 0.341
+
+
+@pytest.mark.parametrize(("to_beat", "rounds"), [(-2.5, 1), (-1.5, 3), (np.inf, 4)])
+def test_a_search_ends_once_it_cannot_beat_another(to_beat, rounds):
+    costs_and_values = iter([(-4, 3), (-3.9, 1.2), (-1.4, 1.01), (-1.3, 0.95)])
+
+    def inner(V, rho):
+        cost, value = next(costs_and_values)
+        return Iterate(V, cost, np.array([value]), rho, 1)
+
+    target = Target(np.ones(1), to_beat=to_beat)
+    assert len(search_weights(inner, target, np.eye(2), np.ones(1)).rounds) == rounds
+
+
+@pytest.mark.slow
+def test_a_wide_check_reads_a_faint_difference_in_every_component():
+    rng = np.random.default_rng(0)
+    group = np.arange(1500) % 2
+    X = rng.normal(size=(1500, 130)) * (1 + 0.07 * group[:, None])
+    with pytest.warns(UserWarning, match="can still be told apart"):
+        model = MbFPCA(130, tau=1.0, critic=True).fit(X, sensitive_features=group)
+    assert model.leakage_ > 0.72  # the trees and the critic read about 0.63

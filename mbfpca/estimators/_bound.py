@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['FIRST_SLOPE', 'STEEPEST', 'FLATTEST', 'LONGEST_STEP', 'LIMIT_GROWTH', 'NEGLIGIBLE', 'WORTHLESS', 'PATIENCE',
            'HOPELESS', 'FAIR_TRIAL', 'HELPED', 'ROUGH_TAU', 'LOOSE_TOLERANCE', 'SAFETY', 'BANDS', 'SPENT', 'RESTARTS',
-           'RESTART_BOOST', 'NUDGE', 'OUTDONE', 'START_TOLERANCE', 'FIRST_PENALTY', 'TYPICAL_TAU', 'DEAR', 'Secant',
-           'Target', 'search_weights', 'FairProblem', 'inner_solver', 'solve', 'spend', 'first_weights', 'meet_bound']
+           'RESTART_BOOST', 'NUDGE', 'UNFINISHED', 'OUTDONE', 'START_TOLERANCE', 'FIRST_PENALTY', 'TYPICAL_TAU', 'DEAR',
+           'Secant', 'Target', 'search_weights', 'FairProblem', 'inner_solver', 'solve', 'spend', 'first_weights',
+           'meet_bound']
 
 # %% ../../nbs/4_internals/01_estimator/05_bound.ipynb #6d2a014e
 from collections.abc import Callable
@@ -81,6 +82,7 @@ class Target:
     least_rho: np.ndarray | float = 0.0  # no weight goes lower
     max_cost: float = np.inf  # the search ends once the cost is higher
     noisy: bool = False  # whether larger weights also bring more noise
+    to_beat: float = np.inf  # the cost at which another search has met the bounds
 
     def settled(self, end: Iterate, scale: float) -> np.ndarray:
         "A mask of the constraints whose weights need not change, for costs of size `scale`."
@@ -132,7 +134,8 @@ def search_weights(
         settled = target.settled(end, scale)
         hopeless = (rho * end.values)[unmet].max(initial=0) > HOPELESS * scale
         hopeless |= target.noisy and _stopped_helping(iterates, tau)
-        if settled.all() or stale == PATIENCE or hopeless or end.cost > target.max_cost:
+        beaten = end.cost + rho @ (end.values - tau) > target.to_beat
+        if settled.all() or stale == PATIENCE or hopeless or beaten or end.cost > target.max_cost:
             best = best_iterate(iterates, tau)
             return Solution(best, iterates, best.excess(tau) <= 1)
         middle_of_band = (1 + target.band) / 2 * tau
@@ -285,6 +288,7 @@ def spend(
 RESTARTS = 3  # each costs a whole solve
 RESTART_BOOST = 30  # a random start needs a high weight to reach a fair region at all
 NUDGE = 0.01  # moves the last start off a saddle
+UNFINISHED = 0.98  # of the best cost; a restart gets this slack, as its rounds may be cut short
 OUTDONE = 2e-3  # of the cost; far more than an outer iteration leaves unfinished
 
 
@@ -299,19 +303,33 @@ def _random_point(problem: FairProblem) -> np.ndarray:
     return orthonormalise(problem.rng.normal(size=problem.unconstrained.point.shape))
 
 
-def _restart(problem: FairProblem, target: Target, first: Solution, rho: np.ndarray) -> Solution:
-    "The best of `first` and of solutions from other starts, with the rounds of them all."
-    tries = [first]
-    for _ in range(RESTARTS):
-        tries.append(solve(problem, target, _random_point(problem), RESTART_BOOST * rho))
-    if all(attempt.best.excess(target.tau) > 1 for attempt in tries):
-        least_axes = problem.training.summary.axes[1][:, -problem.d :]
-        start = orthonormalise(least_axes + NUDGE * _random_point(problem))
-        heavy = -problem.unconstrained.cost / target.tau  # at the bound, as much as the whole cost
-        tries.append(solve(problem, target, start, heavy))
-    best = best_iterate([attempt.best for attempt in tries], target.tau)
+def _best_of(tries: list[Solution], tau: np.ndarray) -> Solution:
+    "The best answer of several searches, with the rounds of them all."
+    best = best_iterate([attempt.best for attempt in tries], tau)
     converged = any(attempt.converged for attempt in tries if attempt.best is best)
     return Solution(best, [end for attempt in tries for end in attempt.rounds], converged)
+
+
+def _restart(problem: FairProblem, tau: np.ndarray, first: Solution, rho: np.ndarray) -> Solution:
+    "The best of `first` and of searches from other starts."
+    missed = first.best.excess(tau) > 1
+    starts = [(_random_point(problem), RESTART_BOOST * rho) for _ in range(RESTARTS)]
+    if missed:
+        least_axes = problem.training.summary.axes[1][:, -problem.d :]
+        nudged = orthonormalise(least_axes + NUDGE * _random_point(problem))
+        heavy = -problem.unconstrained.cost / tau  # at the bound, as much as the whole cost
+        starts.insert(0, (nudged, heavy))
+
+    found = first
+    for start, weights in starts:
+        to_beat = UNFINISHED * found.best.cost if found.best.excess(tau) <= 1 else np.inf
+        inner = inner_solver(problem, tau, tolerance=LOOSE_TOLERANCE if missed else TOLERANCE)
+        attempt = solve(problem, Target(tau, to_beat=to_beat), start, weights, inner)
+        found = _best_of([found, attempt], tau)
+    if missed:
+        finished = solve(problem, Target(tau), found.best.point, found.best.rho)
+        found = _best_of([found, finished], tau)
+    return found
 
 # %% ../../nbs/4_internals/01_estimator/05_bound.ipynb #5326c166
 START_TOLERANCE = 1e-6  # the paper's least gradient norm
@@ -365,7 +383,7 @@ def _from_equal_means(problem: FairProblem, tau: np.ndarray) -> Solution:
     cheap = first.best.cost < DEAR * problem.objective(start)[0]
     if (met and cheap and not _outdone(first)) or problem.solver == "minibatch":
         return first
-    return _restart(problem, Target(tau), first, rho)
+    return _restart(problem, tau, first, rho)
 
 
 def meet_bound(problem: FairProblem, tau: np.ndarray) -> Solution:

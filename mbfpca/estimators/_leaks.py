@@ -6,7 +6,7 @@
 __all__ = ['Learner', 'Score', 'MATTERS', 'CHANCE', 'TREE_ROWS', 'WIDE', 'WIDE_BINS', 'FULL_EFFORT', 'FOREST_ROWS',
            'FOREST_VALUES', 'TREES', 'LEAST_TREES', 'WARNING_AUC', 'Cause', 'principal_axes', 'standardised',
            'learn_groups', 'important_components', 'highest', 'Leak', 'Probes', 'with_ranges', 'LeakWarning', 'Reading',
-           'self_check', 'worst_reading']
+           'self_check', 'worst_reading', 'forecast']
 
 # %% ../../nbs/4_internals/01_estimator/03_leaks.ipynb #571c6a12
 from collections.abc import Callable
@@ -18,13 +18,20 @@ import numpy as np
 from scipy import stats
 from sklearn.base import BaseEstimator
 
-from .._checks import warn
 from ._base import Training, varying_part
 from ._frames import NO_WEIGHT, discrete_columns, effect_sizes
 from ..fairness._constraint import Estimate
 from ..fairness._groups import Comparisons, against_rest
 from ..probes._critic import Critic, HeldOut, beyond_chance
-from ..probes._models import BOOSTED_GROUPS, QUICK, boosted_trees, forest, scores_of, trained
+from mbfpca.probes._models import (
+    BOOSTED_GROUPS,
+    QUICK,
+    KernelProbe,
+    boosted_trees,
+    forest,
+    scores_of,
+    trained,
+)
 from ..rows._container import sizes_of
 from ..rows._summary import Summary
 
@@ -183,14 +190,14 @@ def with_ranges(comparisons: Comparisons) -> Comparisons:
         strata=strata,
     )
 
-# %% ../../nbs/4_internals/01_estimator/03_leaks.ipynb #5b78de41
+# %% ../../nbs/4_internals/01_estimator/03_leaks.ipynb #745fb43e
 FOREST_ROWS = 8000  # at least; the check must cost far less than the fit
 FOREST_VALUES = 64_000  # few components allow more rows, among which it finds a row's twins
 TREES = 25  # shared by the strata, so that several attributes cost little more than one
 LEAST_TREES = 10  # for each; fewer give too few distinct scores
 WARNING_AUC = 0.6  # the audit's usual limit
 
-Cause: TypeAlias = Literal["columns", "shape"]
+Cause: TypeAlias = Literal["columns", "shape", "few rows"]
 
 
 class LeakWarning(UserWarning):
@@ -205,10 +212,8 @@ class Reading(NamedTuple):
     cause: Cause
 
 
-def self_check(
-    training: Training, held_out: HeldOut, V: np.ndarray, leak: Leak, equalised: np.ndarray
-) -> Reading:
-    "The highest AUC at `V`, in `leak` or a forest's. Warns if `equalised` means rest on few rows."
+def self_check(training: Training, held_out: HeldOut, V: np.ndarray, leak: Leak) -> Reading:
+    "The highest AUC at `V`: in `leak`, of a forest or, if `V` is wide, of a kernel machine."
     comparisons = training.comparisons
     V = principal_axes(training.summary, V)
     d = V.shape[1]
@@ -222,17 +227,13 @@ def self_check(
     finer = replace(held_out, comparisons=with_ranges(comparisons))
     score = learn_groups(lambda _, classes: forest(trees, classes, 0), finer, Z, budget)
     readings.append(worst_reading(score(Z[held_out.checking]), finer.comparisons.names, cause))
-    worst = max(readings, key=lambda reading: reading.auc)
 
-    expected = stats.norm.cdf(equalised * np.sqrt(d * comparisons.inverse_sizes / 2))
-    if worst.auc <= WARNING_AUC < expected.max():  # a measured leak has its own warning
-        warn(
-            f"The rows are too few for this many components. Means that are equal on them will "
-            f"differ on new rows: expect an AUC near {expected.max():.2f} for "
-            f"{names[expected.argmax()]!r}, where 0.50 is chance. Try fewer components, or more rows.",
-            LeakWarning,
-        )
-    return worst
+    if d > WIDE:
+        Z = training.summary.projected(V)
+        Z = Z / Z.std()  # one scale for all, or the noise of narrow components drowns the rest
+        score = learn_groups(lambda _, classes: KernelProbe(0), finer, Z, budget)
+        readings.append(worst_reading(score(Z[held_out.checking]), finer.comparisons.names, cause))
+    return max(readings, key=lambda reading: reading.auc)
 
 
 def worst_reading(auc: Estimate, names: list[str], cause: Cause) -> Reading:
@@ -246,3 +247,12 @@ def _holds_proxies(training: Training, V: np.ndarray) -> bool:
     columns = discrete_columns(training.summary)
     used = np.abs(columns @ V).max(axis=1) >= NO_WEIGHT
     return bool((effect_sizes(training, columns[used]) > 0).any())
+
+# %% ../../nbs/4_internals/01_estimator/03_leaks.ipynb #d925e238
+def forecast(training: Training, V: np.ndarray, equalised: np.ndarray) -> Reading:
+    "The highest AUC that new rows will show at `V`, from the error of the `equalised` means alone."
+    comparisons = training.comparisons
+    d = varying_part(training.summary, V).shape[1]
+    aucs = stats.norm.cdf(equalised * np.sqrt(d * comparisons.inverse_sizes / 2))
+    name = comparisons.names[comparisons.owner[aucs.argmax()]]
+    return Reading(float(aucs.max()), name, "few rows")

@@ -34,7 +34,7 @@ from ._base import FairProjection, Training, read_training
 from ._bound import LOOSE_TOLERANCE, FairProblem, meet_bound
 from ._default import SOLVE_FLOOR, Outcome, Policy, automatic_tau, follow_policy
 from ._frames import NO_WEIGHT, width
-from ._leaks import WARNING_AUC, LeakWarning, Probes, Reading, self_check
+from ._leaks import WARNING_AUC, LeakWarning, Probes, Reading, forecast, self_check
 from ._removal import holds_every_pair
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import MMD, Estimate, working_bandwidths
@@ -123,10 +123,14 @@ class MbFPCA(FairProjection):
     converged_ : bool
         Whether the solver stopped by its own rule, at a feasible point.
     leakage_ : float or None
-        The highest AUC that the fit's own classifiers reach on held-out rows, 0.5 if none is beyond
-        chance, or None without the critic.
+        The highest AUC that the fit's own classifiers reach on training rows that they did not
+        learn from, or 0.5 if none is beyond chance. The fit has seen those rows, so it reads low.
+    expected_leakage_ : float or None
+        The AUC to expect on new rows because the means are known only so well. Above 0.6 the rows
+        are too few for the components, and for `leakage_` to be trusted.
     leaks_ : bool or None
-        Whether `leakage_` is above 0.6, the level at which the fit warns. None without the critic.
+        Whether either is above 0.6, the level at which the fit warns. All three are None without
+        the critic.
     dropped_features_ : list
         The columns that were given no weight, by name if X had names.
     n_iter_, history_ : int, list of dict
@@ -175,6 +179,7 @@ class MbFPCA(FairProjection):
         "feasible_": bool,
         "converged_": bool,
         "leakage_": float,
+        "expected_leakage_": float,
         "dropped_features_": list,
         "history_": list,
         "n_iter_": int,
@@ -182,10 +187,11 @@ class MbFPCA(FairProjection):
 
     @property
     def leaks_(self) -> bool | None:
-        "Whether the fit's own check could still tell the groups apart. None if it made no check."
+        "Whether the fit found a leak, or expects one on new rows. None if it made no check."
         if self.leakage_ is None:
             return None
-        return self.leakage_ > WARNING_AUC
+        expected = self.expected_leakage_ or 0  # a file of an earlier format has none
+        return max(self.leakage_, expected) > WARNING_AUC
 
     def _uses_label(self) -> bool:
         return bool(self.label_weight) or self.fairness != "dp"
@@ -223,11 +229,13 @@ class MbFPCA(FairProjection):
                 self._record(problem, tau, outcome)
                 V = outcome.solution.best.point
                 reading = None
+                self.leakage_ = self.expected_leakage_ = None
                 if policy.critic and outcome.leak:
-                    reading = self_check(
-                        training, probes.held_out, V, outcome.leak, outcome.equalised
-                    )
-                self.leakage_ = reading.auc if reading else None
+                    measured = self_check(training, probes.held_out, V, outcome.leak)
+                    expected = forecast(training, V, outcome.equalised)
+                    self.leakage_ = measured.auc
+                    self.expected_leakage_ = expected.auc
+                    reading = measured if measured.auc > WARNING_AUC else expected
 
         warn_of_shortfalls(self, outcome, reading)
         warn_of_little_kept(problem.kept(V), policy)
@@ -512,7 +520,14 @@ def _missed_bound(model: MbFPCA, outcome: Outcome) -> Message:
 
 
 def _remaining_leak(reading: Reading, at_floor: bool) -> Message:
-    "What the fit's own check found, and its likely cause."
+    "What the fit's own check found or expects, and its likely cause."
+    if reading.cause == "few rows":
+        return Message(
+            f"The rows are too few for this many components. Means that are equal on them will "
+            f"differ on new rows: expect an AUC near {reading.auc:.2f} for "
+            f"{reading.comparison!r}, where 0.50 is chance. Try fewer components, or more rows."
+        )
+
     found = (
         f"The groups can still be told apart: the fit's own check gives AUC {reading.auc:.2f} for "
         f"{reading.comparison!r}, where 0.50 is chance."

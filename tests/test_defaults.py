@@ -8,18 +8,29 @@ import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from mbfpca import MbFPCA, MomentFairPCA, audit, compare
 from mbfpca.estimators._bound import Target, solve
 from mbfpca.manifold._lbfgs import Iterate
 
 
-def measured(X, group, d, **split):
-    table = compare({"means": MomentFairPCA(d), "ours": MbFPCA(d)}, X, group, **split)
-    assert (
-        table.variance["ours"] >= PCA(d, random_state=0).fit(X).explained_variance_ratio_.sum() / 2
-    )
+def measured(methods, X, group, **split):
+    "Each method's audited leakage. Ours must keep half of PCA's variance."
+    table = compare(methods, X, group, **split)
+    pca = PCA(methods["ours"].n_components, random_state=0).fit(X)
+    assert table.variance["ours"] >= pca.explained_variance_ratio_.sum() / 2
     return table.leakage
+
+
+def left_by_equal_means(X, group, d):
+    "One classifier's AUC on the last rows. It shows a leak as well as a whole audit would."
+    model = make_pipeline(MomentFairPCA(d), StandardScaler(), SVC())
+    model.fit(X[:-SCORED], group[:-SCORED], momentfairpca__sensitive_features=group[:-SCORED])
+    return roc_auc_score(group[-SCORED:], model.decision_function(X[-SCORED:]))
 
 
 SCORED = 1800  # rows; on a few hundred, the best of ten probes nears 0.58 by chance alone
@@ -40,10 +51,9 @@ def test_it_hides_what_equal_means_leave(kind, n, p, d):
     X[group, 0] = LEAKS[kind](X[group, 0], rng)
     X[:, 0] = 1.25 * X[:, 0] / X[:, 0].std()
     X[group, 1] += 1
-    leakage = measured(
-        X @ np.linalg.qr(rng.normal(size=(p, p)))[0], group, d, test_size=SCORED / rows
-    )
-    assert leakage["ours"] < 0.58 and leakage["means"] > leakage["ours"] + 0.07
+    X = X @ np.linalg.qr(rng.normal(size=(p, p)))[0]
+    leakage = measured({"ours": MbFPCA(d)}, X, group, test_size=SCORED / rows)["ours"]
+    assert leakage < 0.58 and left_by_equal_means(X, group, d) > leakage + 0.07
 
 
 @pytest.mark.parametrize("n", [100, 2000])
@@ -75,7 +85,7 @@ def test_it_keeps_half_the_variance_and_warns_when_tau_would_cost_more():
 @pytest.mark.slow
 def test_sentence_embeddings(shared):
     with np.load(shared / "tables" / "gap.npz") as gap:
-        leakage = measured(gap["X"], gap["group"], 32)
+        leakage = measured({"means": MomentFairPCA(32), "ours": MbFPCA(32)}, gap["X"], gap["group"])
     assert leakage["ours"] < leakage["means"] - 0.05
 
 

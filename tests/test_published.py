@@ -6,7 +6,7 @@ import pytest
 
 from mbfpca import FPCA, MbFPCA, mmd2
 from mbfpca.experiments import evaluate
-from mbfpca.experiments._evaluate import Part, score
+from mbfpca.experiments._evaluate import Part, score_classifier, score_projection
 from mbfpca.experiments._protocol import paper_methods, paper_splits, published, stacked
 
 LOADINGS = dict(
@@ -21,10 +21,11 @@ def authors(shared, name, d, key):
     return list(zip(paper_splits(name, 10, shared / "paper"), loadings, strict=False))
 
 
-def parts(split):
-    train = Part(split.X_train.to_numpy(), split.y_train, split.group_train)
-    test = Part(split.X_test.to_numpy(), split.y_test, split.group_test)
-    return train, test
+def table_1_scores(split, V):
+    "The table's classifier learns from the test rows, so none is trained on the others."
+    test = Part(split.X_test.to_numpy() @ V, split.y_test, split.group_test)
+    projection = score_projection(V, split.X_train, split.X_test, split.group_test)
+    return projection | score_classifier(test, test)
 
 
 def kept(X, V):
@@ -40,7 +41,7 @@ def test_our_scoring_returns_table_1(shared, name, d):
     for method, key in LOADINGS.items():
         pairs = authors(shared, name, d, key)
         if pairs:
-            found[method] = pd.DataFrame(score(V, *parts(split)) for split, V in pairs)
+            found[method] = pd.DataFrame(table_1_scores(split, V) for split, V in pairs)
     allowed = pd.Series({"%Var": 0.1, "%Acc": 0.1, "MMD²": 0.002, "ΔDP": 0.01})
     for method, table in found.items():
         expected = published().loc[[(name, d, method)]].iloc[0].dropna()

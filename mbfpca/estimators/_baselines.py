@@ -6,6 +6,7 @@
 __all__ = ['MOST_GAP_VALUES', 'MAX_COLUMNS', 'ROUNDING', 'MomentFairPCA', 'FPCA']
 
 # %% ../../nbs/4_internals/03_other_estimators/02_baselines.ipynb #9ae56fc2
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -40,6 +41,7 @@ def _closest_covariances(training: Training, frame: np.ndarray, keep: int) -> np
     return frame @ smallest_first[:, :keep]
 
 # %% ../../nbs/4_internals/03_other_estimators/02_baselines.ipynb #846d86c1
+@dataclass(eq=False, repr=False)
 class MomentFairPCA(FairProjection):
     """PCA with equal group means and, optionally, closer covariances (Kleindessner et al., 2023).
 
@@ -72,24 +74,15 @@ class MomentFairPCA(FairProjection):
     True
     """
 
-    saved_as: ClassVar[str] = "MomentFairPCA"
+    n_components: float = 2
+    _: KW_ONLY
+    covariance_fraction: float = 1.0
+    random_state: Seed = 0
+    intersect: bool = True
+    continuous: Continuous = None
+    unknown: str = "error"
 
-    def __init__(
-        self,
-        n_components: float = 2,
-        *,
-        covariance_fraction: float = 1.0,
-        random_state: Seed = 0,
-        intersect: bool = True,
-        continuous: Continuous = None,
-        unknown: str = "error",
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_fraction = covariance_fraction
-        self.random_state = random_state
-        self.intersect = intersect
-        self.continuous = continuous
-        self.unknown = unknown
+    saved_as: ClassVar[str] = "MomentFairPCA"
 
     def _fit(self, given: GivenRows[TableLike]) -> None:
         check_number("covariance_fraction", self.covariance_fraction, 0, 1, above=True)
@@ -140,6 +133,7 @@ def _frame(training: Training, d: int, delta: float) -> tuple[np.ndarray, float]
     return np.eye(len(nearest)), bound
 
 # %% ../../nbs/4_internals/03_other_estimators/02_baselines.ipynb #8754aac0
+@dataclass(eq=False, repr=False)
 class FPCA(FairProjection):
     """Fair PCA by Olfat and Aswani's semidefinite program, solved by SCS. Needs the `sdp` extra.
 
@@ -175,20 +169,18 @@ class FPCA(FairProjection):
     True
     """
 
+    n_components: int = 2
+    _: KW_ONLY
+    delta: float = 0.1
+    mu: float = 0.01
+    max_iter: int = 20_000
+
     saved_as: ClassVar[str] = "FPCA"
     saved_fields: ClassVar[dict[str, type]] = FairProjection.saved_fields | {
         "relaxed_eigenvalues_": np.ndarray,
         "converged_": bool,
         "n_iter_": int,
     }
-
-    def __init__(
-        self, n_components: int = 2, *, delta: float = 0.1, mu: float = 0.01, max_iter: int = 20_000
-    ) -> None:
-        self.n_components = n_components
-        self.delta = delta
-        self.mu = mu
-        self.max_iter = max_iter
 
     def _fit(self, given: GivenRows[TableLike]) -> None:
         check_number("n_components", self.n_components, 1, whole=True)

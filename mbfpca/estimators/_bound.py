@@ -56,6 +56,7 @@ class Secant:
         self.logs = np.zeros(count)
 
     def __call__(self, end: Iterate, target: np.ndarray, moving: np.ndarray) -> np.ndarray:
+        "The weights predicted to bring each constraint to `target`. Only a mask of them is `moving`."
         logs = np.log(np.maximum(end.values / target, NEGLIGIBLE))
         moved = self.step != 0
         secants = (logs - self.logs)[moved] / self.step[moved]
@@ -162,7 +163,7 @@ class FairProblem:
     by_removal: bool = False  # whether L-BFGS moves the directions that go, and not V
 
     def visit(self, V: np.ndarray, tau: np.ndarray | float = -np.inf) -> Iterate:
-        "`V` as an iterate, with a safe upper bound for each constraint. It is rough if `tau` is plainly missed."
+        "`V` as an iterate, with an upper bound on each constraint: a rough one if far past `tau`."
         found = self.mmd.estimate(V, rough=True)
         if (found.lower <= tau).all():
             found = self.mmd.estimate(V)
@@ -180,7 +181,7 @@ class FairProblem:
 
 # %% ../../nbs/4_internals/01_estimator/05_bound.ipynb #501017f7
 ROUGH_TAU = 1e-5  # below this bound, single precision is too coarse to steer by
-LOOSE_TOLERANCE = 5e-4  # enough for a point on a path, and for the rugged ground of many rows
+LOOSE_TOLERANCE = 5e-4  # enough to rank starts, for a point on a path, and on rugged ground
 
 
 def inner_solver(
@@ -287,8 +288,8 @@ def spend(
 # %% ../../nbs/4_internals/01_estimator/05_bound.ipynb #824593ef
 RESTARTS = 3  # each costs a whole solve
 RESTART_BOOST = 30  # a random start needs a high weight to reach a fair region at all
-NUDGE = 0.01  # moves the last start off a saddle
-UNFINISHED = 0.98  # of the best cost; a restart gets this slack, as its rounds may be cut short
+NUDGE = 0.01  # moves the axes of least variance off a saddle
+UNFINISHED = 0.98  # of the best cost; slack for a search whose rounds are cut short
 OUTDONE = 2e-3  # of the cost; far more than an outer iteration leaves unfinished
 
 
@@ -300,6 +301,7 @@ def _outdone(solution: Solution) -> bool:
 
 
 def _random_point(problem: FairProblem) -> np.ndarray:
+    "A projection drawn uniformly from the Stiefel manifold."
     return orthonormalise(problem.rng.normal(size=problem.unconstrained.point.shape))
 
 
@@ -311,25 +313,30 @@ def _best_of(tries: list[Solution], tau: np.ndarray) -> Solution:
 
 
 def _restart(problem: FairProblem, tau: np.ndarray, first: Solution, rho: np.ndarray) -> Solution:
-    "The best of `first` and of searches from other starts."
-    missed = first.best.excess(tau) > 1
-    starts = [(_random_point(problem), RESTART_BOOST * rho) for _ in range(RESTARTS)]
-    if missed:
-        least_axes = problem.training.summary.axes[1][:, -problem.d :]
-        nudged = orthonormalise(least_axes + NUDGE * _random_point(problem))
-        heavy = -problem.unconstrained.cost / tau  # at the bound, as much as the whole cost
-        starts.insert(0, (nudged, heavy))
+    "The best of `first` and of searches from random starts."
+    tries = [first]
+    for _ in range(RESTARTS):
+        tries.append(solve(problem, Target(tau), _random_point(problem), RESTART_BOOST * rho))
+    return _best_of(tries, tau)
+
+
+def _after_a_miss(
+    problem: FairProblem, tau: np.ndarray, first: Solution, rho: np.ndarray
+) -> Solution:
+    "Search loosely from the axes of least variance and from random starts, and finish the best."
+    random_starts = [(_random_point(problem), RESTART_BOOST * rho) for _ in range(RESTARTS)]
+    least_axes = problem.training.summary.axes[1][:, -problem.d :]
+    nudged = orthonormalise(least_axes + NUDGE * _random_point(problem))
+    heavy = -problem.unconstrained.cost / tau  # at the bound, as much as the whole cost
 
     found = first
-    for start, weights in starts:
+    for start, weights in [(nudged, heavy), *random_starts]:
         to_beat = UNFINISHED * found.best.cost if found.best.excess(tau) <= 1 else np.inf
-        inner = inner_solver(problem, tau, tolerance=LOOSE_TOLERANCE if missed else TOLERANCE)
+        inner = inner_solver(problem, tau, tolerance=LOOSE_TOLERANCE)
         attempt = solve(problem, Target(tau, to_beat=to_beat), start, weights, inner)
         found = _best_of([found, attempt], tau)
-    if missed:
-        finished = solve(problem, Target(tau), found.best.point, found.best.rho)
-        found = _best_of([found, finished], tau)
-    return found
+    finished = solve(problem, Target(tau), found.best.point, found.best.rho)
+    return _best_of([found, finished], tau)
 
 # %% ../../nbs/4_internals/01_estimator/05_bound.ipynb #5326c166
 START_TOLERANCE = 1e-6  # the paper's least gradient norm
@@ -379,9 +386,12 @@ def _from_equal_means(problem: FairProblem, tau: np.ndarray) -> Solution:
     start = problem.objective.best(equal_means, problem.d)
     rho = first_weights(problem, tau)
     first = solve(problem, Target(tau), start, rho)
-    met = first.best.excess(tau) <= 1
+    if problem.solver == "minibatch":
+        return first
+    if first.best.excess(tau) > 1:
+        return _after_a_miss(problem, tau, first, rho)
     cheap = first.best.cost < DEAR * problem.objective(start)[0]
-    if (met and cheap and not _outdone(first)) or problem.solver == "minibatch":
+    if cheap and not _outdone(first):
         return first
     return _restart(problem, tau, first, rho)
 

@@ -29,8 +29,7 @@ from mbfpca.estimators._leaks import (
     WARNING_AUC,
     LeakWarning,
     Reading,
-    learn_groups,
-    with_ranges,
+    reading_of,
     worst_reading,
 )
 from ._removal import VarianceLeft, other_directions, removal_penalty
@@ -77,7 +76,8 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
     constraints_ : list of str
         The comparisons.
     leakage_ : float
-        The AUC of the fit's own check on held-out rows, or 0.5 if it found nothing.
+        The highest AUC of three classifiers, on rows that neither they nor the search saw, or 0.5
+        if none is beyond chance.
     leaks_ : bool
         Whether `leakage_` is above 0.6, the level at which the fit warns.
 
@@ -284,9 +284,7 @@ def erase(X: Matrix, mean: np.ndarray, erasure: Erasure, columns: Names = None) 
 STEPS = 30  # on embeddings, 8 are far too few, and 50 gain nothing
 WHITENING = 0.25  # the power of an axis's variance that it is divided by; 0.5 would whiten it
 WEIGHT_PER_AXIS = 3  # of MMD² against the variance, as a leak in one axis fades among more
-FEWEST_AXES = (
-    100  # narrower data has the weight of this many, or the variance would outweigh a leak
-)
+FEWEST_AXES = 100  # narrower data counts as this many, or the variance would outweigh a leak
 
 
 def covariance_axes(training: Training, frame: np.ndarray, count: int) -> np.ndarray:
@@ -361,25 +359,19 @@ def check_output(
 ) -> Reading:
     "The highest held-out AUC of three probes of the erased rows."
     summary = training.summary
-    comparisons = training.comparisons
     Z = erase(summary.rows, np.zeros(len(erasure.constant)), erasure).astype(np.float32, copy=False)
     spread = np.sqrt(np.einsum("ij,ij->j", Z, Z, dtype=float) / len(Z))
     Z /= np.where(spread, spread, 1)
 
-    finer = replace(held_out, comparisons=with_ranges(comparisons))
-    learners = [lambda _, classes: KernelProbe(0), lambda _, classes: forest(TREES, classes, 0)]
-    readings = []
-    for learner in learners:
-        score = learn_groups(learner, finer, Z, PROBE_ROWS)
-        readings.append(
-            worst_reading(score(Z[held_out.checking]), finer.comparisons.names, "shape")
-        )
+    readings = [
+        reading_of(lambda *_: KernelProbe(0), held_out, Z, PROBE_ROWS, "shape"),
+        reading_of(lambda _, cells: forest(TREES, cells, 0), held_out, Z, PROBE_ROWS, "shape"),
+    ]
 
     axes = standard_axes(summary)
     kept = axes.into @ other_directions((erasure.directions @ axes.into).T)
     auc, _ = Critic(summary, held_out, rng).read(kept)
-    names = [comparisons.names[k] for k in comparisons.owner]
-    readings.append(worst_reading(auc, names, "shape"))
+    readings.append(worst_reading(auc, training.comparisons, "shape"))
     return max(readings, key=lambda reading: reading.auc)
 
 

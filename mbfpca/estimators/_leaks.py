@@ -6,7 +6,7 @@
 __all__ = ['Learner', 'Score', 'MATTERS', 'CHANCE', 'TREE_ROWS', 'WIDE', 'WIDE_BINS', 'FULL_EFFORT', 'FOREST_ROWS',
            'FOREST_VALUES', 'TREES', 'LEAST_TREES', 'WARNING_AUC', 'Cause', 'principal_axes', 'standardised',
            'learn_groups', 'important_components', 'highest', 'Leak', 'Probes', 'with_ranges', 'LeakWarning', 'Reading',
-           'self_check', 'worst_reading', 'forecast']
+           'worst_reading', 'reading_of', 'self_check', 'forecast']
 
 # %% ../../nbs/4_internals/01_estimator/03_leaks.ipynb #571c6a12
 from collections.abc import Callable
@@ -101,9 +101,14 @@ def important_components(score: Score, checking: np.ndarray) -> np.ndarray:
 CHANCE = 0.5
 
 
+def _or_chance(auc: Estimate) -> np.ndarray:
+    "Each contrast's AUC if it is beyond chance, and otherwise 0.5."
+    return np.where(beyond_chance(auc), auc.value, CHANCE)
+
+
 def highest(auc: Estimate) -> float:
     "The highest AUC that is beyond chance, or 0.5."
-    return float(auc.value[beyond_chance(auc)].max(initial=CHANCE))
+    return float(_or_chance(auc).max())
 
 
 class Leak(NamedTuple):
@@ -121,8 +126,7 @@ class Leak(NamedTuple):
     def error(self) -> float:
         "The standard error of `auc`."
         best = max(self.aucs.values(), key=highest)
-        values = np.where(beyond_chance(best), best.value, CHANCE)
-        return float(best.error[values.argmax()])
+        return float(best.error[_or_chance(best).argmax()])
 
 # %% ../../nbs/4_internals/01_estimator/03_leaks.ipynb #3b9cd190
 TREE_ROWS = 16_000  # to learn from; with half as many, trees miss a ring among 40 components
@@ -212,34 +216,40 @@ class Reading(NamedTuple):
     cause: Cause
 
 
+def worst_reading(auc: Estimate, comparisons: Comparisons, cause: Cause) -> Reading:
+    "The highest AUC that is beyond chance, and the comparison of its contrast."
+    worst = comparisons.owner[_or_chance(auc).argmax()]
+    return Reading(highest(auc), comparisons.names[worst], cause)
+
+
+def reading_of(
+    learner: Learner, held_out: HeldOut, Z: np.ndarray, budget: int, cause: Cause
+) -> Reading:
+    "The worst that a new classifier reads in the sampled rows `Z`, of any contrast or range."
+    finer = replace(held_out, comparisons=with_ranges(held_out.comparisons))
+    score = learn_groups(learner, finer, Z, budget)
+    return worst_reading(score(Z[held_out.checking]), finer.comparisons, cause)
+
+
 def self_check(training: Training, held_out: HeldOut, V: np.ndarray, leak: Leak) -> Reading:
     "The highest AUC at `V`: in `leak`, of a forest or, if `V` is wide, of a kernel machine."
-    comparisons = training.comparisons
     V = principal_axes(training.summary, V)
     d = V.shape[1]
-    names = [comparisons.names[k] for k in comparisons.owner]
     cause: Cause = "columns" if _holds_proxies(training, V) else "shape"
-    readings = [worst_reading(auc, names, cause) for auc in leak.aucs.values()]
+    readings = [worst_reading(auc, training.comparisons, cause) for auc in leak.aucs.values()]
 
     Z = standardised(training.summary, V)
-    trees = max(TREES // len(comparisons.strata), LEAST_TREES)
+    trees = max(TREES // len(training.comparisons.strata), LEAST_TREES)
     budget = max(FOREST_ROWS, FOREST_VALUES // d)
-    finer = replace(held_out, comparisons=with_ranges(comparisons))
-    score = learn_groups(lambda _, classes: forest(trees, classes, 0), finer, Z, budget)
-    readings.append(worst_reading(score(Z[held_out.checking]), finer.comparisons.names, cause))
+    readings.append(
+        reading_of(lambda _, cells: forest(trees, cells, 0), held_out, Z, budget, cause)
+    )
 
     if d > WIDE:
         Z = training.summary.projected(V)
         Z = Z / Z.std()  # one scale for all, or the noise of narrow components drowns the rest
-        score = learn_groups(lambda _, classes: KernelProbe(0), finer, Z, budget)
-        readings.append(worst_reading(score(Z[held_out.checking]), finer.comparisons.names, cause))
+        readings.append(reading_of(lambda *_: KernelProbe(0), held_out, Z, budget, cause))
     return max(readings, key=lambda reading: reading.auc)
-
-
-def worst_reading(auc: Estimate, names: list[str], cause: Cause) -> Reading:
-    "The contrast with the highest AUC that is beyond chance."
-    values = np.where(beyond_chance(auc), auc.value, CHANCE)
-    return Reading(float(values.max()), names[values.argmax()], cause)
 
 
 def _holds_proxies(training: Training, V: np.ndarray) -> bool:

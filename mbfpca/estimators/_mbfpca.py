@@ -83,8 +83,7 @@ class MbFPCA(FairProjection):
         Show progress.
     equal_means : bool or "auto"
         Make means that differ beyond chance exactly equal. A chance gap along a far wider direction
-        is left. For this and the next three, "auto" is
-        True when `tau` is "auto", and False otherwise.
+        is left. For this and the next three, "auto" is True when `tau` is "auto", and else False.
     min_variance : float, bool or "auto"
         The share of PCA's variance to keep, even if `tau` is then missed. It also lets the fit lower
         MMD² past `tau` while that costs little. True aims for 0.58, allows 0.5 to remove a leak,
@@ -229,7 +228,8 @@ class MbFPCA(FairProjection):
                 self._record(problem, tau, outcome)
                 V = outcome.solution.best.point
                 reading = None
-                self.leakage_ = self.expected_leakage_ = None
+                self.leakage_ = None
+                self.expected_leakage_ = None
                 if policy.critic and outcome.leak:
                     measured = self_check(training, probes.held_out, V, outcome.leak)
                     expected = forecast(training, V, outcome.equalised)
@@ -275,6 +275,7 @@ class MbFPCA(FairProjection):
 
 
 def _show_progress(bar: tqdm, end: Iterate) -> None:
+    "Advance the bar, with the cost and the worst MMD² of an outer iteration."
     bar.set_description_str(
         f"MbFPCA keeps {-end.cost:.2%}, MMD² {end.values.max():.1e}", refresh=False
     )

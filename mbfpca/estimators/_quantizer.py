@@ -9,7 +9,7 @@ __all__ = ['MOST_SWEEPS', 'PIECES', 'ROWS_PER_PIECE', 'KMEANS_ROWS', 'FEWEST_ROW
 # %% ../../nbs/4_internals/03_other_estimators/03_quantizer.ipynb #5a8bdcac
 from collections.abc import Hashable, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -203,6 +203,7 @@ def cut_into_pieces(
     )
 
 # %% ../../nbs/4_internals/03_other_estimators/03_quantizer.ipynb #82696a96
+@dataclass(eq=False, repr=False)
 class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Replace each row by one of a few points, chosen so that the groups fall on them alike.
 
@@ -239,6 +240,17 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     4
     """
 
+    n_levels: int = 8
+    _: KW_ONLY
+    label_weight: float = 0.0
+    fairness_weight: float = 10.0
+    fairness: str = "dp"
+    pos_label: Hashable = None
+    random_state: Seed = 0
+    intersect: bool = True
+    continuous: Continuous = None
+    unknown: str = "error"
+
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "sample_weight": False}
     saved_as: ClassVar[str] = "FairQuantizer"
     saved_fields: ClassVar[dict[str, type]] = {
@@ -250,29 +262,6 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         "levels_": np.ndarray,
         "kept_": float,
     }
-
-    def __init__(
-        self,
-        n_levels: int = 8,
-        *,
-        label_weight: float = 0.0,
-        fairness_weight: float = 10.0,
-        fairness: str = "dp",
-        pos_label: Hashable = None,
-        random_state: Seed = 0,
-        intersect: bool = True,
-        continuous: Continuous = None,
-        unknown: str = "error",
-    ) -> None:
-        self.n_levels = n_levels
-        self.label_weight = label_weight
-        self.fairness_weight = fairness_weight
-        self.fairness = fairness
-        self.pos_label = pos_label
-        self.random_state = random_state
-        self.intersect = intersect
-        self.continuous = continuous
-        self.unknown = unknown
 
     def fit(
         self,

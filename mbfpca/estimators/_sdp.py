@@ -98,7 +98,6 @@ def solve_with_scs(program: "cvxpy.Problem", max_iter: int) -> tuple[bool, int]:
     if solution.status not in cp.settings.SOLUTION_PRESENT:
         cause = f"SCS found no solution (status {solution.status!r}). Standardise X."
         raise RuntimeError(Message(cause, Remedy("max_iter", purpose="to allow more iterations")))
-    program.unpack(
-        solution
-    )  # unlike `solve`, this leaves it to our caller to warn of an early stop
+    # Unlike `solve`, this leaves it to our caller to warn of an early stop.
+    program.unpack(solution)
     return program.status == cp.OPTIMAL, int(raw["info"]["iter"])

@@ -37,7 +37,8 @@ def _to_means(
 ) -> tuple[np.ndarray, np.ndarray]:
     "The factors and the offsets that turn one stratum's sums S into the means U."
     starts = np.cumsum(sizes) - sizes
-    total = squares = sizes
+    total = sizes
+    squares = sizes
     if weight is not None:
         total, squares = np.add.reduceat([weight, weight**2], starts, axis=1)
     pairs = total**2.0 - squares

@@ -134,8 +134,10 @@ def grid_sums(
     node, offset, shape = placement
     cells = [slice(*edges) for edges in pairwise(np.cumsum([0, *sizes]))]
     touched = _touched(placement, resolution.order)  # most nodes are empty, and need not be kept
-    masses, blurred = np.empty((2, len(cells), len(touched)))
-    grid, out = np.empty((2, *shape))
+    masses = np.empty((len(cells), len(touched)))
+    blurred = np.empty_like(masses)
+    grid = np.empty(shape)
+    out = np.empty(shape)
     for c, rows in enumerate(cells):
         grid.fill(0)
         out.fill(0)

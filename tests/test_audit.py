@@ -15,6 +15,7 @@ import polars as pl
 import pytest
 from scipy import sparse, stats
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -26,6 +27,7 @@ from mbfpca._format import to_json
 from mbfpca.auditing._audit import Procedure, _in_order, histograms
 from mbfpca.auditing._leakage import make_folds, permutation_test
 from mbfpca.fairness._groups import compare_groups
+from mbfpca.probes._models import NeuralProbe
 from mbfpca.reports import plot_groups
 from mbfpca.rows._container import Attribute, Rows, split
 
@@ -72,6 +74,24 @@ def no_curve(monkeypatch):
 def test_a_planted_leak_is_found(planted, kind):
     found = planted(kind)
     assert found.leak_found and found.leakage > 0.7 and "leaks" in found.verdict
+
+
+@pytest.mark.parametrize("kind", ["two bumps", "small group", "weights"])
+def test_the_neural_probe_reads_a_rotated_shape(kind):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(6000, 6))
+    group = 1 * (rng.random(6000) < (0.05 if kind == "small group" else 0.5))
+    weight = np.ones(6000)
+    if kind == "two bumps":
+        Z[:, 0] = np.where(group, 0.95 * np.sign(Z[:, 0]) + 0.3 * rng.normal(size=6000), Z[:, 0])
+    elif kind == "small group":
+        Z[:, 0] *= 1 + 2 * group
+    else:
+        weight[(np.abs(Z[:, 0]) > 0.7) == group] = 4
+    Z = Z @ np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    probe = NeuralProbe().fit(Z[:2000], group[:2000], weight[:2000])
+    scores = probe.decision_function(Z[2000:])[:, 1]
+    assert roc_auc_score(group[2000:], scores, sample_weight=weight[2000:]) > 0.7
 
 
 def test_a_small_mmd_does_not_clear_a_leak(planted):
@@ -133,7 +153,7 @@ def test_the_figures_are_the_stated_ones(noise, no_curve):
 
 
 @pytest.mark.slow
-def test_a_group_too_small_to_test_is_listed_as_text(noise, no_curve):
+def test_a_group_too_small_to_test_is_listed_as_text(noise, one_probe):
     group = np.where(noise[1], "a", "b").astype(object)
     group[:2] = "c"
     found = audit(noise[0], pd.Series(group, name="<i>"), permutations=39)
@@ -192,7 +212,7 @@ def test_a_crash_is_never_taken_for_a_leak(people, cli, monkeypatch):
 
 
 @pytest.mark.slow
-def test_compare_faces_an_adversary_with_fresh_rows():
+def test_compare_faces_an_adversary_with_fresh_rows(one_probe):
     "Means that are equal on a few training rows still differ on new ones."
     rng = np.random.default_rng(0)
     group = rng.integers(2, size=1500)
@@ -209,7 +229,7 @@ def test_compare_faces_an_adversary_with_fresh_rows():
 
 
 @pytest.mark.slow
-def test_compare_takes_polars_and_nested_pipelines(data):
+def test_compare_takes_polars_and_nested_pipelines(data, one_probe):
     X, group = data
     nested = make_pipeline(make_pipeline(StandardScaler(), make_pipeline(MomentFairPCA())))
     ours = compare([nested], pl.DataFrame(X), pl.Series(group))

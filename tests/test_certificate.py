@@ -33,11 +33,12 @@ def true_gap(model, X):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("levels", "groups", "draws"), [(2, 2, 1000), (8, 2, 400), (3, 5, 400)])
-def test_the_certificate_covers_known_distributions(levels, groups, draws):
+def test_the_certificate_covers_known_distributions(levels, groups, draws, monkeypatch):
     """A true risk of 5% passes 99 times in 100, and one of 10% under 8 times in 100.
 
     Two levels and two groups come nearest to the risk, so they get the most draws.
     """
+    monkeypatch.setattr("mbfpca.fairness._certificate.EXACT_PAIRS", 0)  # see the next test
     allowed = stats.binom.ppf(0.99, draws, 0.05)
     assert stats.binom.cdf(allowed, draws, 0.10) < 0.08
     rng = np.random.default_rng(0)
@@ -53,6 +54,14 @@ def test_the_certificate_covers_known_distributions(levels, groups, draws):
     assert np.sum(bounds < truth) <= allowed
     assert sum(certificate.least_gap > truth for certificate in certificates) <= allowed
     assert bounds.mean() < truth + 0.15
+
+
+def test_the_gap_needs_the_exact_bound_of_the_worst_pairs_alone(monkeypatch):
+    group = np.repeat(np.arange(5), 100 * np.arange(1, 6))
+    outputs = np.random.default_rng(0).integers(3, size=(5, len(group)))
+    of_every_pair = [certify(Z, group).gap for Z in outputs]
+    monkeypatch.setattr("mbfpca.fairness._certificate.EXACT_PAIRS", 0)
+    assert [certify(Z, group).gap for Z in outputs] == of_every_pair
 
 
 def test_the_audit_shows_the_same_certificate():

@@ -62,7 +62,7 @@ def test_a_label_hidden_from_the_kernel_by_scale_gets_a_warning(task):
 
 
 @pytest.mark.slow
-def test_the_search_does_not_narrow_the_useful_component_until_the_kernel_is_blind():
+def test_the_search_does_not_narrow_the_useful_component_until_the_kernel_is_blind(one_probe):
     people = datasets.load_frame("adult").drop(columns="fnlwgt")[:15_000]
     rich = people.pop("income") == ">50K"
     encoder = FairEncoder("sex")
@@ -86,13 +86,13 @@ def test_levels_hide_what_the_rows_reveal():
 
 
 @pytest.mark.slow
-def test_the_encoder_works_in_cross_validation_without_routing(people):
+def test_the_encoder_works_in_cross_validation_without_routing(people, one_probe):
     pipeline = make_pipeline(FairEncoder("sex"), LogisticRegression())
     assert cross_val_score(pipeline, people.drop(columns="hired"), people.hired, cv=2).mean() > 0.85
 
 
 @pytest.mark.slow
-def test_polars_gives_what_pandas_gives(people):
+def test_polars_gives_what_pandas_gives(people, one_probe):
     X = people.drop(columns="hired").assign(city=people.city.mask(people.index < 9))
     ours = FairEncoder("sex").fit(pl.from_pandas(X), pl.Series(people.hired))
     np.testing.assert_allclose(
@@ -102,7 +102,7 @@ def test_polars_gives_what_pandas_gives(people):
 
 
 @pytest.mark.slow
-def test_no_person_owns_a_component(people):
+def test_no_person_owns_a_component(people, one_probe):
     table = people[["kids", "city", "sex"]].assign(
         a=np.arange(400) == 1,
         b=1.0 * (np.arange(400) == 2),
@@ -114,7 +114,7 @@ def test_no_person_owns_a_component(people):
 
 
 @pytest.mark.slow
-def test_a_recoded_protected_column_is_named_and_unused(people):
+def test_a_recoded_protected_column_is_named_and_unused(people, one_probe):
     with pytest.warns(UserWarning, match="'code' is a recoding of the protected column"):
         encoder = FairEncoder("sex", drop="hired").fit(
             people.assign(code=np.where(people.sex == "m", 7, 3))
@@ -176,7 +176,7 @@ def test_the_quantiser_ignores_the_origin(data):
 
 
 @pytest.mark.slow
-def test_no_selection_rate_is_given_until_the_positive_class_is_known(people):
+def test_no_selection_rate_is_given_until_the_positive_class_is_known(people, one_probe):
     X = people.drop(columns="hired")
     y = people.hired.map({"yes": "approved", "no": "denied"})
     unsaid = FairEncoder("sex").fit(X, y)

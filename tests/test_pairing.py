@@ -26,7 +26,7 @@ def merged(people):
 
 @pytest.mark.parametrize("how", ["disk", "tasks"])
 @pytest.mark.slow
-def test_a_fit_and_an_audit_after_a_merge(merged, people, how):
+def test_a_fit_and_an_audit_after_a_merge(merged, people, how, one_probe):
     settings = {"tau": 5e-3, "fairness": "eod"}
     expected = MbFPCA(1, **settings).fit(
         people[COLUMNS], people.hired, sensitive_features=people.sex

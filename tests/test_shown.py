@@ -84,15 +84,16 @@ def test_a_fit_that_leaks_fails():
 
 
 @pytest.mark.slow
-def test_check_audits_a_model_with_no_limit(encoder):
+def test_check_audits_a_model_with_no_limit(encoder, request):
     new = borrowers(2000, seed=1)[0]
     same = encoder.check(new)
     assert same.decide() == "pass"
     assert "nothing is proved" not in f"{same} {words_of(same.page())}".lower()
+    assert encoder.check(pd.concat([new[:700]] * 3, ignore_index=True)).decide() == "inconclusive"
+    request.getfixturevalue("one_probe")  # further probes could only make the rest easier
     first = np.asarray(encoder.transform(new))[:, 0]
     sorted_by_output = new.assign(sex=np.where(first > np.median(first), "m", "f"))
     assert encoder.check(sorted_by_output).decide() == "fail"
-    assert encoder.check(pd.concat([new[:700]] * 3, ignore_index=True)).decide() == "inconclusive"
     assert encoder.check(new.drop(columns="sex")).decide() == "inconclusive"
     assert encoder.check(new.assign(sex=new.sex.mask(new.index < 3, "x"))).decide() != "pass"
 
@@ -175,7 +176,7 @@ SECRETS = ["Quigley", "example.org", "48213977", "4.82139", "73519", "7.3519", "
 @pytest.mark.slow
 @pytest.mark.parametrize("numeric_label", [False, True])
 @pytest.mark.parametrize("kind", [FairScorecard, FairEncoder])
-def test_shared_files_hold_no_persons_data(kind, numeric_label, tmp_path):
+def test_shared_files_hold_no_persons_data(kind, numeric_label, tmp_path, one_probe):
     table, y = borrowers(2000)
     rng = np.random.default_rng(1)
     if numeric_label:

@@ -71,7 +71,7 @@ class Procedure:
     permutations: int = 499
     probes: Mapping[str, BaseEstimator] | None = None
     columns: list[str] | None = None  # the representation's names
-    announce: Callable[[str], object] = lambda step: None
+    announce: Callable[[str], object] = lambda step: None  # is told of each step as it starts
     curve_shares: tuple[float, ...] = CURVE_SHARES  # of the rows, for the learning curve
 
 # %% ../../nbs/4_internals/05_evidence/08_audit.ipynb #fc4517a9
@@ -340,7 +340,8 @@ def _with_intersections(
 
 
 def _allowing_for_the_maximum(found: Audit) -> Audit:
-    "The best of many AUCs is lucky, so the lower limits share their risk. The largest upper one needs no more."
+    "With Bonferroni's correction of the probes' lower limits, since the best of many AUCs is lucky."
+    # The largest upper limit covers the largest AUC as it is.
     probes = found.probes
     tail = (1 - CONFIDENCE) / 2
     widening = stats.norm.isf(tail / len(probes)) / stats.norm.isf(tail)
@@ -461,6 +462,7 @@ def _with_train(
 def _train_rows(
     Z: TableLike, groups: ColumnLike, weight: ColumnLike | None = None
 ) -> GivenRows[TableLike]:
+    "The two or three entries of `train`, paired and in memory."
     return GivenRows.paired(Z, groups, None, weight).in_memory()
 
 # %% ../../nbs/4_internals/05_evidence/08_audit.ipynb #801474bb
@@ -468,6 +470,7 @@ FEWEST_PERMUTATIONS = 39  # with fewer, no p-value could reach the test's allowa
 
 
 def _check_arguments(max_rows: int, permutations: int, train: object) -> None:
+    "Raise if a number is out of range, or `train` has the wrong form."
     check_number("max_rows", max_rows, 100, EXACT_ROWS, whole=True)
     check_number("permutations", permutations, FEWEST_PERMUTATIONS, 10_000, whole=True)
     if train is not None and not (isinstance(train, tuple | list) and len(train) in (2, 3)):

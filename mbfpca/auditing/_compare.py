@@ -143,11 +143,8 @@ def variance_kept(fitted: BaseEstimator, part: Rows[TableLike]) -> float:
         step = steps[k]
         X = tables[k]
         Z = tables[k + 1]
-        if "protected" in step.get_params(
-            deep=False
-        ):  # it reads a raw table, which has no variance
-            return np.nan
-        if not _is_numeric(X):
+        reads_raw_table = "protected" in step.get_params(deep=False)
+        if reads_raw_table or not _is_numeric(X):
             return np.nan
         components = getattr(step, "components_", np.empty(0))
         if np.shape(components) == (np.shape(Z)[1], np.shape(X)[1]):
@@ -214,6 +211,7 @@ def compare(
         raise ValueError("estimators is empty.")
     rng = generator(random_state)
     protection = Protection(intersect, continuous, unknown)
+    settings = changed_settings(protection, pos_label)
     paired = GivenRows.paired(X, sensitive_features, y, sample_weight)
     with keep_warning_filters():
         given, read, test = read_and_split(paired, protection, test_size, rng, pos_label)
@@ -221,16 +219,9 @@ def compare(
         rows = []
         for _, estimator in named:
             start = time.perf_counter()
-            fitted = fit_copy(
-                estimator, given.subset(~test), changed_settings(protection, pos_label)
-            )
+            fitted = fit_copy(estimator, given.subset(~test), settings)
             seconds = time.perf_counter() - start
             figures = audit_figures(read.with_X(fitted.transform(given.X)), test, pos_label, seed)
-            rows.append(
-                {
-                    "variance": variance_kept(fitted, read.subset(test)),
-                    **figures,
-                    "seconds": seconds,
-                }
-            )
+            variance = variance_kept(fitted, read.subset(test))
+            rows.append({"variance": variance, **figures, "seconds": seconds})
     return pd.DataFrame(rows, pd.Index([name for name, _ in named], name="method"))

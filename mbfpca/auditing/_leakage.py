@@ -75,9 +75,10 @@ class Folds:
     attribute: Attribute
     fold: np.ndarray
     counted: np.ndarray
-    represents: np.ndarray  # its weight, times the people of its group for each one sampled
+    represents: np.ndarray  # a row's weight, over the share of its group's people that was sampled
 
     def subset(self, rows: np.ndarray) -> Self:
+        "The rows of a mask or of some positions."
         return type(self)(
             rows=self.rows.subset(rows),
             attribute=self.attribute.subset(rows),
@@ -104,7 +105,7 @@ def _sample(
     max_rows: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    "The counted rows, by group; their people's other rows; and each group's people for each one sampled."
+    "The counted rows, by group; their people's other rows; and for each group, its size over its sample's."
     cells = members(np.where(first, group, -1) + 1, group.max() + 2)[1:]
     sizes = share_out(sizes_of(cells), max_rows)
     counted = np.concatenate(draw(cells, sizes, rng))
@@ -219,6 +220,14 @@ class CrossValidation:
             if np.ptp(truth[scored])
         }
 
+    def table_rows(self, name: str, probe: Probe, informed: bool) -> list[dict]:
+        "The probe's `score` for each group, as rows of `Audit.probes`."
+        kind = {"with_train": informed, "quantity": self.classes is None}
+        return [
+            {"probe": name, "group": group, **result._asdict(), **kind}
+            for group, result in self.score(probe, informed).items()
+        ]
+
 # %% ../../nbs/4_internals/05_evidence/06_leakage.ipynb #8c1c52fc
 CURVE_SHARES = (0.25, 0.5)  # two doublings show whether the AUC is levelling off
 
@@ -240,10 +249,9 @@ def run_probes(
         rows = len(validation.training_rows(0, informed))
         for name, probe in all_probes(own, rows, validation.classes, seed, levels).items():
             announce(f"{name} probe")
-            for group, result in validation.score(probe, informed).items():
-                kind = {"with_train": informed, "quantity": not validation.classes}
-                found.append({"probe": name, "group": group, **result._asdict(), **kind})
-                attempts.append((probe, informed))
+            rows_found = validation.table_rows(name, probe, informed)
+            found += rows_found
+            attempts += [(probe, informed)] * len(rows_found)
     announce("learning curve")
     best = int(np.argmax([row["auc"] for row in found]))
     probe, informed = attempts[best]
@@ -271,17 +279,8 @@ def revealed_ranges(folds: Folds, seed: int) -> pd.DataFrame:
         return pd.DataFrame()
     validation = CrossValidation(ranges, seed)
     probe = all_probes(None, len(ranges.rows), validation.classes, seed)["forest"]
-    return pd.DataFrame(
-        {
-            "probe": "forest",
-            "group": group,
-            **result._asdict(),
-            "with_train": False,
-            "quantity": False,
-        }
-        for group, result in validation.score(probe, False).items()
-        if result.p_value < RANGE_ALARMS
-    )
+    found = validation.table_rows("forest", probe, informed=False)
+    return pd.DataFrame([row for row in found if row["p_value"] < RANGE_ALARMS])
 
 # %% ../../nbs/4_internals/05_evidence/06_leakage.ipynb #9cf99532
 PERMUTATION_ROWS = 1500  # its time is quadratic in the rows, and the probes see them all

@@ -99,6 +99,7 @@ class FairScorer:
         return request
 
     def _look_up(self, rows: TableLike) -> pd.Series | pd.DataFrame:
+        "The groups of some rows, by their index."
         if self.groups is None or not isinstance(rows, pd.Series | pd.DataFrame):
             raise ValueError(
                 "fair_scorer needs the groups: enable metadata routing, or pass them to fair_scorer "
@@ -109,6 +110,7 @@ class FairScorer:
     def _penalised_auc(
         self, model: BaseEstimator, X: TableLike, y: ArrayLike, groups: ArrayLike
     ) -> float:
+        "The ROC AUC, less `weight` times the largest gap at any cut-off."
         classes = list(model.classes_)
         positive = positive_code(classes, self.pos_label)
         scores = positive_scores(model, X, positive)
@@ -121,6 +123,7 @@ class FairScorer:
     def _leakage(
         self, model: BaseEstimator, X: TableLike, y: ArrayLike | None, groups: ArrayLike
     ) -> float:
+        "The audited leakage of the representation: the worst over the labels that are compared."
         Z = as_matrix(representation(model, X))
         rows = Rows(Z, read_attributes(groups, Z.shape[0]))
         found = []

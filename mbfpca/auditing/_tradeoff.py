@@ -62,6 +62,7 @@ def _figures(model: MbFPCA, test: Rows[TableLike], Z: np.ndarray, seed: int) -> 
     }
 
 # %% ../../nbs/4_internals/05_evidence/10_tradeoff.ipynb #5e422620
+# Those of `MbFPCA` that `tradeoff` takes too, and so the only ones that a warning may offer.
 SETTINGS = (
     "n_components",
     "fairness",

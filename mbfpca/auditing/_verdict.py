@@ -44,7 +44,7 @@ def shown(probes: pd.DataFrame) -> pd.DataFrame:
 
 
 def decision(probes: pd.DataFrame, untested: list[str], max_auc: float) -> str:
-    "The table above, for a row of `probes` for each probe, adversary and group."
+    "Pass, fail or inconclusive at a limit on the AUC. `probes` has a row for each probe, adversary and group."
     check_number("max_auc", max_auc, 0.5, 1)
     if (shown(probes).auc > max_auc).any():
         return "fail"
@@ -53,6 +53,7 @@ def decision(probes: pd.DataFrame, untested: list[str], max_auc: float) -> str:
 
 # %% ../../nbs/4_internals/05_evidence/07_verdict.ipynb #af6cb020
 def _strength(auc: float) -> str:
+    "An adverb for the size of a leak."
     if auc <= MAX_AUC:
         return "slightly"
     return "clearly" if auc < STRONG_AUC else "strongly"
@@ -119,6 +120,7 @@ def in_words(probes: pd.DataFrame, p_value: float, untested: list[str], max_auc:
 
 # %% ../../nbs/4_internals/05_evidence/07_verdict.ipynb #66960505
 def _probe_rows(probes: pd.DataFrame) -> list[tuple]:
+    "For each probe and adversary, its average AUC and that of its worst group."
     rows = []
     for (name, informed), found in probes.groupby(["probe", "with_train"], sort=False):
         measure = f"AUC, {name}, with train" if informed else f"AUC, {name}"
@@ -134,6 +136,7 @@ def _probe_rows(probes: pd.DataFrame) -> list[tuple]:
 
 
 def _kernel_rows(kernels: pd.DataFrame) -> list[tuple]:
+    "For each bandwidth, the comparison with the largest MMD²."
     worst = kernels.loc[kernels.groupby("bandwidth", sort=False).mmd2.idxmax()]
     return [
         (f"MMD², σ = {row.bandwidth:.3g}", row.comparison, row.mmd2, np.nan, np.nan, row.p_value)
@@ -269,14 +272,10 @@ def _stated_figures(found: Audit) -> pd.DataFrame:
 def verdict_of(found: Audit, max_auc: float) -> str:
     "The verdict at any limit. Copied rows or a missed limit come first, and no pass follows them."
     certificate = found.certificate
-    if certificate.has_copies:
+    if certificate.has_copies or certificate.missed:
         decided = found.decide(max_auc).capitalize()
-        return f"{decided}. {certificate.cause} {_evidence(found.probes, found.p_value)}"
-    if certificate.missed:
-        decided = found.decide(max_auc).capitalize()
-        return (
-            f"{decided}. {certificate} {certificate.cause} {_evidence(found.probes, found.p_value)}"
-        )
+        why = certificate.cause if certificate.has_copies else f"{certificate} {certificate.cause}"
+        return f"{decided}. {why} {_evidence(found.probes, found.p_value)}"
     words = in_words(found.probes, found.p_value, found.untested, max_auc)
     return f"{words} {certificate}" if worth_stating(certificate) else words
 

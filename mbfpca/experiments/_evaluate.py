@@ -47,6 +47,7 @@ Positions: TypeAlias = tuple[np.ndarray, np.ndarray]  # of the training rows and
 
 
 def _check_size(rows: int, columns: int) -> None:
+    "Raise if the table is past the limits."
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise ValueError(
             f"evaluate takes at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, counting one "
@@ -201,6 +202,7 @@ class Fit(NamedTuple):
 def _timed_fit(
     model: BaseEstimator, given: GivenRows[TableLike], pos_label: Hashable
 ) -> tuple[BaseEstimator, float]:
+    "A fitted copy of `model`, and the seconds that it took."
     start = time.perf_counter()
     fitted = fit_copy(model, given, changed_settings(PLAIN, pos_label))
     return fitted, time.perf_counter() - start

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REACH', 'BEYOND_REACH', 'LOG_OF_ZERO', 'TIE_IN_COUNTS', 'VALUES_AT_ONCE', 'RISK', 'STEP', 'LEAST_STEP',
            'FIRST_INTERVALS', 'PAIR_COLUMNS', 'RATIO_COLUMNS', 'MOST_NAMED', 'NO_HEAVIER', 'NO_COPIES', 'ROOM',
-           'SMALL_GROUP', 'Stratum', 'WHOLE_IN_A_FLOAT', 'EXACT_PAIRS', 'likely_counts', 'simple_bound', 'upper_bound',
+           'SMALL_GROUP', 'Stratum', 'EXACT_PAIRS', 'likely_counts', 'simple_bound', 'upper_bound',
            'CertificateWarning', 'in_points', 'listed', 'Certificate', 'cells_of', 'sampled_cells', 'exact_levels',
            'check_kept_apart', 'level_shares', 'total_variations', 'Pair', 'count_pairs', 'conditions_of', 'passes',
            'prove', 'unless_copied', 'certify']
@@ -28,6 +28,7 @@ from .._checks import Message, Remedy, Seed, available, check_number, generator
 from ._attributes import Continuous, Protection, positive_code, read_rows
 from ._groups import label_strata
 from mbfpca.rows._container import (
+    EXACT_WHOLE,
     Attribute,
     Attributes,
     Cells,
@@ -306,7 +307,7 @@ class Certificate:
             if self.ratio is None:
                 raise ValueError("This certificate has no ratio, since none was asked of its fit.")
             asked = replace(asked, min_ratio=float(min_ratio))
-        if not asked.has_limit:
+        if not asked.has_limit:  # refuses None, since there is nothing to decide
             check_number("max_gap", max_gap, 0, 1, above=True)
         if not asked.missed:
             return "pass"
@@ -316,6 +317,7 @@ class Certificate:
         "What holds of a model that was chosen by testing against the limits: no more than they say."
         if self.min_ratio is None:
             return replace(self, gap=max(self.gap, float(self.max_gap or 0)))
+        # Where only the ratio was tested, nothing is proved of the gap.
         gap = max(self.gap, float(self.max_gap or 1))
         return replace(self, gap=gap, ratio=min(self.ratio or 0.0, self.min_ratio))
 
@@ -476,13 +478,10 @@ def sampled_cells(
     return found
 
 # %% ../../nbs/4_internals/05_evidence/02_certificate.ipynb #d630e07f
-WHOLE_IN_A_FLOAT = 2**53  # every whole number under this is a float of its own
-
-
 def exact_levels(Z: TableLike) -> np.ndarray:
     "A code from 0 for each distinct row of numbers, with none of them rounded."
     matrix = as_matrix(Z)
-    if max(matrix.max(), -matrix.min()) < WHOLE_IN_A_FLOAT:
+    if max(matrix.max(), -matrix.min()) < EXACT_WHOLE:
         return levels_of(matrix)
     if sparse.issparse(Z):
         return levels_of(sparse.csr_array(Z))
@@ -502,7 +501,7 @@ EXACT_PAIRS = 50  # always get the exact bound: all those of ten groups
 
 
 def level_shares(level: np.ndarray, cells: list[np.ndarray]) -> np.ndarray:
-    "Groups x levels. A level that only one person has is no overlap, and is left out."
+    "Each group's share (rows) at each level (columns). A level of one person is no overlap, and is left out."
     everyone = np.concatenate(cells)
     shared = np.flatnonzero(np.bincount(level[everyone], minlength=1) > 1)
     counts = [
@@ -513,7 +512,7 @@ def level_shares(level: np.ndarray, cells: list[np.ndarray]) -> np.ndarray:
 
 
 def total_variations(shares: np.ndarray) -> np.ndarray:
-    "One minus the overlap, for each pair of groups in turn."
+    "The total variation of each pair of groups in turn: one minus the overlap of their shares."
     overlaps = [np.minimum(shares[g], shares[g + 1 :]).sum(axis=1) for g in range(len(shares))]
     return np.maximum(1 - np.concatenate(overlaps), 0)
 
@@ -557,6 +556,7 @@ def _bounds(pairs: list[Pair]) -> np.ndarray:
 
 # %% ../../nbs/4_internals/05_evidence/02_certificate.ipynb #06792f0d
 def _shares_in(level: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    "The share of `rows` at each level."
     return np.bincount(level[rows], minlength=level.max() + 1) / len(rows)
 
 

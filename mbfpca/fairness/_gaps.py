@@ -113,7 +113,7 @@ def fairness_gaps(
     Returns
     -------
     dict
-        `dp_gap`, `eop_gap`, `eod_gap` and `dp_ratio` (the 80% rule). A group with no row of some
+        `dp_gap`, `eop_gap`, `eod_gap` and `dp_ratio` (of the four-fifths rule). A group with no row of some
         label is left out of that gap, with a warning. What cannot be computed is NaN.
 
     Examples
@@ -131,12 +131,13 @@ def fairness_gaps(
     positive = positive_code(labels, pos_label)
     selected = np.array([label == labels[positive] for label in guessed])[guesses]
     for kind, rows in {"positive": codes == positive, "negative": codes != positive}.items():
-        if absent := [name for g, name in enumerate(names) if g not in group[rows]]:
+        absent = [name for g, name in enumerate(names) if g not in group[rows]]
+        if absent:
             warn(f"The gap among {kind} rows leaves out the groups that have none: {absent}.")
     gaps = selection_gaps(codes == positive, selected, group, np.ones(n_rows))
     return {name: float(gap.value) for name, gap in gaps.items()}
 
-# %% ../../nbs/4_internals/05_evidence/01_gaps.ipynb #c6e1aa1e
+# %% ../../nbs/4_internals/05_evidence/01_gaps.ipynb #8614eab6
 def _rightly_ordered(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
     "For each row, the weight of the rows of other levels whose scores lie on the right side of its own."
     rank = np.unique(scores, return_inverse=True)[1]
@@ -145,10 +146,8 @@ def _rightly_ordered(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) 
     lower = table.cumsum(axis=0) - table / 2
     higher = table.sum(axis=0) - lower
     under = lower.cumsum(axis=1) - lower  # lower scores at lower levels
-    right = (
-        under + higher.sum(axis=1, keepdims=True) - higher.cumsum(axis=1)
-    )  # and higher at higher
-    return right[rank, level]
+    over = higher.sum(axis=1, keepdims=True) - higher.cumsum(axis=1)  # and higher at higher
+    return (under + over)[rank, level]
 
 # %% ../../nbs/4_internals/05_evidence/01_gaps.ipynb #81832b46
 def weighted_auc(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) -> float:

@@ -180,14 +180,15 @@ def ratio_passes(
 
 
 def _worst_of(cut_offs: list[CutOff]) -> tuple:
-    "The one with the least bound, as a row of `Certificate.ratios`."
+    "The comparison with the least bound, as a row of `Certificate.ratios`."
     worst = cut_offs[0]
     bound = lower_bound(worst.counts)
     for cut_off in cut_offs[1:]:
         if not proves(cut_off.counts, bound):
             worst = cut_off
             bound = lower_bound(worst.counts)
-    *names, (a, m, b, n) = worst
+    *names, counts = worst
+    a, m, b, n = counts
     rate = a / max(m, 1)
     other_rate = b / max(n, 1)
     observed = rate / other_rate if other_rate else np.nan
@@ -221,10 +222,10 @@ def with_ratio(
         by_band.setdefault(cut_off.band, []).append(cut_off)
     table = [_worst_of(by_band[band]) for band in sorted(by_band)]
     ratios = pd.DataFrame(table, columns=RATIO_COLUMNS)
-    has_groups = not certificate.pairs.empty  # one band has no cut-off, and treats all groups alike
+    without_cut_offs = 0.0 if certificate.pairs.empty else 1.0  # one band treats all groups alike
     return replace(
         certificate,
-        ratio=float(min(ratios.bound, default=has_groups)),
+        ratio=float(min(ratios.bound, default=without_cut_offs)),
         min_ratio=float(min_ratio),
         most_ratio=_most_ratio(cut_offs),
         ratios=ratios,

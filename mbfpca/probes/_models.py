@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['BULK', 'BULK_WIDTH', 'CLIP', 'TRIMMINGS', 'FLAT', 'EXTREME', 'DUST', 'KERNEL_ROWS', 'SCORED_AT_ONCE', 'RIDGE',
            'NEURAL_BATCH', 'ROWS_PER_STEP', 'NEURAL_STEPS', 'UNSETTLED', 'STARTING_ROWS', 'BOOSTED_GROUPS',
-           'BOOSTED_TREES', 'BOOST_RATE', 'MOST_BOOSTS', 'LEAF_ROWS', 'FULL_EFFORT_ROWS', 'LINEAR_STEPS',
-           'ROWS_PER_TREE', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS', 'ROWS_PER_LEVEL', 'standardise',
-           'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe', 'boosted_trees', 'forest', 'standard_probes',
-           'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe', 'all_probes', 'trained',
-           'scores_of']
+           'BOOSTED_TREES', 'BOOST_RATE', 'FEWEST_BOOSTS', 'MOST_BOOSTS', 'LEAF_ROWS', 'FULL_EFFORT_ROWS',
+           'LINEAR_STEPS', 'ROWS_PER_TREE', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS', 'ROWS_PER_LEVEL',
+           'standardise', 'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe', 'boosted_trees', 'forest',
+           'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe', 'all_probes',
+           'trained', 'scores_of']
 
 # %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #000dbef3
 import warnings
@@ -193,8 +193,8 @@ class NeuralProbe(BaseEstimator):
             if step >= unsettled:
                 W += network.W
                 U += network.U
-        network.W = W / (steps - unsettled)
-        network.U = U / (steps - unsettled)
+        network.W[:] = W / (steps - unsettled)
+        network.U[:] = U / (steps - unsettled)
         self.network_ = network
         return self
 
@@ -205,6 +205,7 @@ class NeuralProbe(BaseEstimator):
 BOOSTED_GROUPS = 20  # with more, the budget of trees leaves under ten steps
 BOOSTED_TREES = 200  # in all, since boosting's time grows with their number
 BOOST_RATE = 0.2  # twice scikit-learn's, because the steps are few
+FEWEST_BOOSTS = 10  # a label may have more classes than the budget allows for
 MOST_BOOSTS = 50  # at that rate, these find as much as the usual 100
 LEAF_ROWS = 20  # scikit-learn's default, where the rows allow it
 FULL_EFFORT_ROWS = 500  # with fewer, as few as half of the steps find as much
@@ -215,16 +216,18 @@ FOREST_LEAF = 3  # small leaves see small clusters; with many groups they are ra
 
 
 def _forest_trees(rows: int) -> int:
+    "How many trees a forest gets for this many training rows."
     return int(np.clip(rows // ROWS_PER_TREE, *FOREST_TREES))
 
 
 def _boosted_leaf(rows: int) -> int:
+    "The fewest rows in a boosted tree's leaf."
     return int(np.clip(rows // LEAF_ROWS, 2, LEAF_ROWS))
 
 
 def boosted_trees(rows: int, classes: int, seed: int, effort: float = 1.0) -> BaseEstimator:
     "Boosted trees within the budget. With less `effort` they take that share of the steps, and longer ones."
-    steps = round(effort * np.clip(BOOSTED_TREES // classes, 10, MOST_BOOSTS))
+    steps = round(effort * np.clip(BOOSTED_TREES // classes, FEWEST_BOOSTS, MOST_BOOSTS))
     return HistGradientBoostingClassifier(
         learning_rate=BOOST_RATE / effort,
         max_iter=steps,

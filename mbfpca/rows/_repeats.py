@@ -80,7 +80,8 @@ def lacks_near_misses(columns: list[np.ndarray], finest: np.ndarray) -> bool:
     keys = [_keys(codes, rng) for codes in columns]
     row = np.sum(keys, axis=0)
     verdicts = (_points_to_copies(key, _shuffled_within(key, block, rng), row) for key in keys)
-    return next(verdicts) is True and False not in verdicts
+    group_agrees = next(verdicts) is True
+    return group_agrees and all(verdict is not False for verdict in verdicts)
 
 # %% ../../nbs/4_internals/05_evidence/04_repeats.ipynb #2b82ee7c
 STRAY_REPEATS = 0.02  # of the rows; this many copies narrow a margin by about a fiftieth

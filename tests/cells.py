@@ -29,8 +29,6 @@ PRELOADED = [
     "sklearn.cluster",
     "sklearn.compose",
     "sklearn.ensemble",
-    "sklearn.kernel_ridge",
-    "sklearn.neural_network",
     "sklearn.pipeline",
 ]
 # Every figure is drawn, but once and coarsely, since nobody looks at it.

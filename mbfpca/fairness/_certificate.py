@@ -28,7 +28,6 @@ from .._checks import Message, Remedy, Seed, available, check_number, generator
 from ._attributes import Continuous, Protection, positive_code, read_rows
 from ._groups import label_strata
 from mbfpca.rows._container import (
-    EXACT_WHOLE,
     Attribute,
     Attributes,
     Cells,
@@ -39,7 +38,7 @@ from mbfpca.rows._container import (
     thin,
 )
 from ..rows._repeats import has_copies
-from ..rows._sources import TableLike, as_matrix, levels_of
+from ..rows._sources import EXACT_WHOLE, TableLike, as_matrix, levels_of
 
 # %% ../../nbs/4_internals/05_evidence/02_certificate.ipynb #607a9897
 REACH = 2.75  # times the root of n: 5.5 of the largest standard deviations

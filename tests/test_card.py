@@ -171,3 +171,16 @@ def test_a_limit_out_of_reach_names_one_that_gives_a_useful_model(model):
 def test_bad_limits_are_named(settings, words):
     with pytest.raises(ValueError, match=words):
         FairScorecard("group", **settings).fit(*borrowers(300))
+
+
+@pytest.mark.slow
+def test_a_rare_category_is_not_paid_to_buy_parity():
+    "Few are in service, most of them in the poorer group, and few of them repay."
+    table, y = borrowers(8000)
+    rng = np.random.default_rng(1)
+    in_service = rng.random(8000) < np.where(table.group == "b", 0.008, 0.002)
+    table["job"] = np.where(in_service, "service", np.where(table.pay > 0, "office", "shop"))
+    y &= ~in_service | (rng.random(8000) < 0.3)
+    card = FairScorecard("group", max_gap=0.08).fit(table, y)
+    service = card.points_.set_index("value").loc["service"]
+    assert service.unconstrained_points < service.points < 0

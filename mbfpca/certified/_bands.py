@@ -62,7 +62,10 @@ def best_cuts(worth: np.ndarray) -> Iterator[list[int]]:
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #addaed60
 class Pieces:
-    "The training rows' `score` under some `points`, cut at `starts`. Edge k lies under piece k."
+    """Running totals over the pieces into which `starts` cuts the training rows' `score`.
+
+    Edge k is the lower end of piece k, so a band is a pair of edges.
+    """
 
     def __init__(
         self,
@@ -95,7 +98,7 @@ class Pieces:
             self.ratios[1:-1] = forecast.ratios(shares)[1:]
 
     def usefulness(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        "That of each band from edge `low` to edge `high`: its centred label total, times twice its mid-rank."
+        "Each band's centred label total times twice its mid-rank, from edge `low` to edge `high`."
         label_total = self.label_below[high] - self.label_below[low]
         return label_total * (self.size_below[high] + self.size_below[low])
 
@@ -165,6 +168,10 @@ def cards_for(
     return [pieces.candidate(cuts) for cuts in found if pieces.rise(cuts)]
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #12cc72a2
+NEAR = 0.02  # how far the share selected may be from the one that was asked for ...
+NEAR_SHARE = 0.25  # ... and how far as a part of those selected, or refused, where they are few
+
+
 def nearest_starts(
     score: np.ndarray, weight: np.ndarray, cut_offs: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -175,10 +182,6 @@ def nearest_starts(
     misses[:, 0] = np.inf  # the lowest score selects everyone
     nearest = misses.argmin(axis=1)
     return values[nearest], selected[nearest]
-
-
-NEAR = 0.02  # how far the share selected may be from the one that was asked for ...
-NEAR_SHARE = 0.25  # ... and how far as a part of those selected, or refused, where they are few
 
 
 def cards_at(

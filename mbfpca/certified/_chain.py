@@ -82,7 +82,7 @@ def with_comparable_groups(
         )
     return replace(train, groups=Attributes(attributes)).normalised()
 
-
+# %% ../../nbs/4_internals/07_certified/01_chain.ipynb #1327f36b
 def names_of(columns: str | Sequence[str] | None) -> list[str]:
     "A setting that names no column, one or several, as a list."
     return [str(name) for name in as_list(columns)]
@@ -94,7 +94,7 @@ def name_of_weights(weight: ColumnLike | None) -> str | None:
         return None
     return str(getattr(weight, "name", None) or "sample_weight")
 
-# %% ../../nbs/4_internals/07_certified/01_chain.ipynb #1327f36b
+
 class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
     "A model of a raw table that is certified and audited on rows that it set aside."
 
@@ -395,19 +395,12 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         "The certificate of new rows' output, under the limits that the fit was given."
         signed = self.certificate_
         everyone = np.ones(len(output), bool)
-        found = prove(output, everyone, self.fairness, pos_label, seed=0, max_gap=signed.max_gap)
+        seed = 0  # so that the same rows always get the same decision
+        found = prove(output, everyone, self.fairness, pos_label, seed, signed.max_gap)
         _, bands = self._card_tables()
         if signed.min_ratio is None or bands is None:
             return found
-        return with_ratio(
-            found,
-            output,
-            everyone,
-            pos_label,
-            seed=0,
-            min_ratio=signed.min_ratio,
-            n_bands=len(bands),
-        )
+        return with_ratio(found, output, everyone, pos_label, seed, signed.min_ratio, len(bands))
 
     def _card_tables(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
         "`points_` and `bands_`, if the model is a scorecard."

@@ -14,7 +14,7 @@ from itertools import combinations
 from typing import Generic, Self, TypeVar
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from .._checks import Message, Remedy, warn
 from mbfpca.fairness._certificate import (
@@ -77,7 +77,7 @@ class Forecast:
 
     def bounds(self, shares: np.ndarray, margins: int = 1) -> np.ndarray:
         "The expected bound on the gap of each pair."
-        margin = stats.norm.isf(RISK) / 2 * np.sqrt(self.inverse_sizes)
+        margin = special.ndtri(1 - RISK) / 2 * np.sqrt(self.inverse_sizes)
         return self.gaps(shares).sum(axis=1) + margins * margin
 
     def bound(self, shares: np.ndarray, margins: int = 1) -> float:

@@ -15,7 +15,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -35,6 +34,7 @@ from ._chain import TableModel
 from ._choice import Candidate, Forecast, Limits, in_order
 from mbfpca.certified._points import (
     Likelihood,
+    anchors_of,
     cut_off_gaps,
     design_of,
     idle_columns,
@@ -123,17 +123,15 @@ def fit_points(
     if not design.shape[1]:
         return [], unscored
 
-    def rows_of_scored_columns() -> sparse.csr_array:
-        return one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
-
     penalty = cut_off_gaps(comparisons, train.weights)
     rho = np.full(len(comparisons.names), 1 / len(comparisons.names))
     prior = prior_of(bins, silent, rows=1 / (loss.share @ loss.share))
+    anchors = anchors_of(bins)
     share_of_person = loss.share if train.ids is None else np.bincount(train.ids, loss.share)
     people = 1 / float(share_of_person @ share_of_person)
-    X = rows_of_scored_columns()
+    X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
     with serial_blas():
-        free = next(points_path(X, design, bounded, loss, penalty, rho, prior))
+        free = next(points_path(X, design, bounded, loss, penalty, rho, prior, anchors))
         idle = idle_columns(X, bins, design, free, loss, prior, people)
 
     for name in idle:
@@ -142,8 +140,9 @@ def fit_points(
     design, bounded = design_of(bins, silent, directions)
     if not design.shape[1]:
         return [], unscored
+    X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
     with serial_blas():
-        path = points_path(rows_of_scored_columns(), design, bounded, loss, penalty, rho, prior)
+        path = points_path(X, design, bounded, loss, penalty, rho, prior, anchors)
         return [np.round(POINTS_PER_UNIT * v).astype(int) for v in path], unscored
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #adbebd5d
@@ -508,7 +507,8 @@ class FairScorecard(TableModel[Card]):
         if not path:
             raise ValueError(why_no_points(unscored, left_out))
         left_out |= unscored
-        if lost := [name for name in directions if unscored.get(name) == STANDS_IN]:
+        lost = [name for name in directions if unscored.get(name) == STANDS_IN]
+        if lost:
             cause = (
                 f"These columns get no points: {listed(lost)}. Each has a range that stands in for a "
                 "group, which cannot be denied points while the others only rise or only fall."

@@ -83,12 +83,21 @@ def _even_starts(rank: np.ndarray) -> np.ndarray:
     return np.array(starts[1:], int)
 
 
+def _least_rows(rank: np.ndarray) -> int:
+    "The fewest rows that a guided range may hold."
+    uncommon_rows = len(rank) - np.bincount(rank).max()
+    wide_enough = min(RANGE_SHARE * len(rank), uncommon_rows / SPARSE_RANGES)
+    return max(RANGE_ROWS, round(wide_enough))
+
+
 def _guided_starts(rank: np.ndarray, label: Label) -> np.ndarray:
     "The ranks at which the leaves of a tree for the label start, once it is pruned of chance."
     n_rows = len(rank)
     n_labels = len(np.unique(label.codes))
     if n_labels < 2:
         return np.empty(0, int)
+
+    # The tree's `ccp_alpha` is the impurity that a cut must remove to be beyond chance.
     if label.is_quantity:
         target = stats.zscore(stats.rankdata(label.codes))
         tree = DecisionTreeRegressor(ccp_alpha=BEYOND_CHANCE / n_rows)
@@ -97,16 +106,14 @@ def _guided_starts(rank: np.ndarray, label: Label) -> np.ndarray:
         threshold = stats.chi2.isf(stats.chi2.sf(BEYOND_CHANCE, 1), n_labels - 1)
         in_bits = threshold / (2 * np.log(2))  # the statistic is twice the entropy lost, in nats
         tree = DecisionTreeClassifier(criterion="entropy", ccp_alpha=in_bits / n_rows)
-    uncommon_rows = n_rows - np.bincount(rank).max()
-    wide_enough = min(RANGE_SHARE * n_rows, uncommon_rows / SPARSE_RANGES)
-    least_rows = max(RANGE_ROWS, round(wide_enough))
-    tree.set_params(max_leaf_nodes=RANGES, min_samples_leaf=least_rows, random_state=0)
-    tree.fit(rank[:, None], target)
-    nodes = tree.tree_
+    tree.set_params(max_leaf_nodes=RANGES, min_samples_leaf=_least_rows(rank), random_state=0)
+    nodes = tree.fit(rank[:, None], target).tree_
+
     is_cut = nodes.feature >= 0
     impurity_left = nodes.impurity[~is_cut] @ nodes.n_node_samples[~is_cut] / n_rows
     needed = tree.ccp_alpha * (is_cut.sum() + TO_BE_CUT / BEYOND_CHANCE)
-    if rank.max() >= RANGES and nodes.impurity[0] - impurity_left < needed:
+    has_many_values = rank.max() >= RANGES
+    if has_many_values and nodes.impurity[0] - impurity_left < needed:
         return np.empty(0, int)
     thresholds = nodes.threshold[is_cut]
     return np.ceil(np.sort(thresholds)).astype(int)
@@ -200,9 +207,10 @@ class Bins(Saving, BaseEstimator):
     def encoding(self, name: str) -> str:
         "How many ranges or categories a column has, in words."
         known = self.categories_[name]
-        if known is None:
-            return f"{len(self.cuts_[name]) + 1} ranges"
-        return f"{len(known)} categories"
+        if known is not None:
+            return "1 category" if len(known) == 1 else f"{len(known)} categories"
+        cuts = self.cuts_[name]
+        return f"{len(cuts) + 1} ranges" if cuts else "1 range"
 
     def describe(self) -> pd.DataFrame:
         "The column and the name of each bin."
@@ -327,7 +335,8 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
                 self.categories_[name] = None
                 scalings.append(_mean_and_scale(values))
                 # Ranges of two values would only repeat the number.
-                cuts = cuts_of(values, label) if label and column.nunique() > 2 else []
+                has_ranges = label is not None and column.nunique() > 2
+                cuts = cuts_of(values, label) if has_ranges else []
                 if cuts:
                     self.cuts_[name] = cuts
                     scalings += [(0.0, 1.0)] * (len(cuts) + 1)

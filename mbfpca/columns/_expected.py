@@ -50,8 +50,8 @@ def forward_selection(
         explained = covariance**2 / np.where(is_open, unexplained, np.inf)[:, None]
         best, target = np.unravel_index(explained.argmax(), explained.shape)
         threshold = stats.chi2.isf(FALSE_DISCOVERIES * (directions.shape[1] + 1) / n_tests, 1)
-        usual_variance = (share @ residual[:, target] ** 2) * (share @ share)
-        if explained[best, target] <= threshold * usual_variance:
+        pooled_variance = (share @ residual[:, target] ** 2) * (share @ share)
+        if explained[best, target] <= threshold * pooled_variance:
             break
 
         direction = -directions @ loadings[best]

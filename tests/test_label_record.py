@@ -107,7 +107,9 @@ def test_a_rare_class_is_not_named_and_is_still_read(one_probe, tmp_path):
     record = load(tmp_path / "card.json").label_
     with pytest.warns(UserWarning, match="In 2 rows.*rare class"):
         assert np.array_equal(record.read(y, ColumnReader(), "error").codes, y == "won")
-    for changed in (y.replace("won", "gained"), y.mask(y.index == 5, "WON")):
+    long = pd.concat([y[2:]] * 3, ignore_index=True)
+    partly_renamed = long.mask(long.index < 5, "gained")
+    for changed in (y.replace("won", "gained"), y.mask(y.index == 5, "WON"), partly_renamed):
         with pytest.raises(ValueError, match="never saw"):
             record.read(changed, ColumnReader(), "error")
 

@@ -63,6 +63,14 @@ def test_it_is_clean_and_its_links_lead_somewhere(path):
     assert [link for link in links if not (path.parent / link).exists()] == []
 
 
+@each_notebook
+def test_its_first_cell_is_a_title_and_a_summary_alone(path):
+    "The site drops whatever else is in that cell."
+    title, *rest = json.loads(path.read_bytes())["cells"][0]["source"]
+    assert title.startswith("# ")
+    assert [line for line in rest if line.strip() and not line.startswith(">")] == []
+
+
 @pytest.mark.parametrize("path", sorted(NBS.glob("2_guides/*.ipynb")), ids=lambda path: path.stem)
 def test_a_guide_exports_nothing_and_uses_public_names_alone(path):
     cells = json.loads(path.read_bytes())["cells"]

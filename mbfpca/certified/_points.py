@@ -16,7 +16,7 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.special import chdtrc, expit
 
-from ..columns._encoding import Bins
+from ..columns._encoding import EMPTY, Bins
 from ..fairness._attributes import positive_code
 from ..fairness._groups import Comparisons
 from ..rows._container import Label
@@ -176,7 +176,8 @@ ANCHORED = 0.02  # of the rows; holding the common categories too would cost the
 
 def anchors_of(bins: Bins) -> np.ndarray:
     "For each bin, the share of the rows that would make a rare category up to `ANCHORED`."
-    is_range = bins.describe().column.isin(bins.cuts_)
+    described = bins.describe()
+    is_range = described.column.isin(bins.cuts_) & (described.value != EMPTY)
     return np.where(is_range, 0, np.maximum(ANCHORED - bins.shares_, 0))
 
 # %% ../../nbs/4_internals/07_certified/06_points.ipynb #32d0ee58

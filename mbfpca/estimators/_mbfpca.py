@@ -70,7 +70,8 @@ class MbFPCA(FairProjection):
         "auto" is "lbfgs" up to 10,000 rows (1,500 with `min_variance`) and "minibatch" beyond,
         unless one or two components let a grid sum the kernel: then "lbfgs" at any size.
         "auto" is also "lbfgs" up to 8,000 rows where two thirds of the columns, and 32 or more, are kept.
-        "repms" is the paper's Algorithm 1, after which the bound is spent as with the others.
+        "repms" is the paper's Algorithm 1, whose answer is then moved up to the bound, as every
+        solver's is.
         "lbfgs" and "repms" take at most 50,000 rows.
     random_state : int, generator or None
         Seeds samples, batches, restarts and the critic.

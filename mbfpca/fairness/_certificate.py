@@ -233,7 +233,7 @@ class Certificate:
         No model's gap is larger. It is 1 where nothing is proved.
     pairs : DataFrame
         A row for each two groups within a label: the `people` and `other_people` counted, the
-        largest gap `observed` among them, and its `bound`. Files of format 2 did not keep it.
+        largest gap `observed` among them, and its `bound`. A model saved in format 2 lacks it.
     uncovered : list of str
         The groups that it says nothing of: small ones, and combinations with no row. Here and in
         `pairs`, a group of fewer than 5 rows has a number in place of its name.

@@ -136,7 +136,7 @@ def plot_groups(Z: ArrayLike, sensitive_features: ArrayLike, *, ax: Axes | None 
 # %% ../../nbs/4_internals/09_output/03_plots.ipynb #c8957eaa
 _LEAKAGE = "leakage (AUC; 0.5 is chance)"
 _MMD = "held-out MMD²"
-_ACCURACY = "accuracy (%); dotted: commonest label"
+_ACCURACY = "accuracy (%)\ndotted: commonest label"
 MARKERS = "osD^vP"  # shapes that can be told apart without colour
 NAME_SIZE = 7  # points; small, since a curve has many names
 POINTS_PER_INCH = 72

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from mbfpca import FairEncoder, FairQuantizer, FairScorecard, MbFPCA, MomentFairPCA, load
-from mbfpca._format import VERSION, checksum, checksum_of, setting_names, to_document, to_json
+from mbfpca._format import VERSION, checksum, checksum_of, to_document, to_json
 from mbfpca._load import MIGRATIONS, read_document, saved_classes
 
 # The saved rows have an unseen category and an empty value.
@@ -28,7 +28,17 @@ OLD_FILES = [
     "v3/encoder.json",
     "v3/scorecard.json",
 ]
-NAMES_OF_VERSION_4 = "mbfpca fpca moments eraser quantizer table encoder scorecard ratio".split()
+NAMES_OF_VERSION_4 = [
+    "mbfpca",
+    "fpca",
+    "moments",
+    "eraser",
+    "quantizer",
+    "table",
+    "encoder",
+    "scorecard",
+    "ratio",
+]
 FILES = [*OLD_FILES, *(f"v4/{name}.json" for name in NAMES_OF_VERSION_4)]
 PIPELINES = ["v1/table.json", "v2/table.json"]
 ESTIMATOR_FILES = [name for name in FILES if name not in PIPELINES]

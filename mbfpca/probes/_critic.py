@@ -6,7 +6,7 @@
 __all__ = ['CHECK_SHARE', 'CHECK_ROWS', 'FALSE_ALARMS', 'PURSUIT_STEPS', 'PURSUIT_CLIP', 'POWERS', 'FEATURES', 'RATE',
            'BIAS_SPREAD', 'FIRST_WITNESS', 'FLAT', 'BATCH_ROWS', 'ROWS_PER_CELL', 'JITTER', 'CLIP', 'PURSUIT_ROWS',
            'PURSUIT_COMPONENTS', 'STANDS_OUT', 'STUDY_STEPS', 'signed_weights', 'HeldOut', 'beyond_chance', 'pursue',
-           'Network', 'whitened', 'Critic']
+           'Network', 'whitened', 'with_constant', 'Critic']
 
 # %% ../../nbs/4_internals/01_estimator/04_critic.ipynb #0b420837
 from dataclasses import dataclass
@@ -177,11 +177,16 @@ STANDS_OUT = 3  # times the average direction's share of what the critic attends
 STUDY_STEPS = 200  # find the two bumps above
 
 
+def with_constant(Z: np.ndarray) -> np.ndarray:
+    "A network's inputs: the columns and a constant 1, in single precision."
+    inputs = np.ones((len(Z), Z.shape[1] + 1), np.float32)
+    inputs[:, :-1] = Z
+    return inputs
+
+
 def _inputs(Z: np.ndarray) -> np.ndarray:
     "The rows, clipped, and a constant 1."
-    inputs = np.ones((len(Z), Z.shape[1] + 1), np.float32)
-    inputs[:, :-1] = Z.clip(-CLIP, CLIP)
-    return inputs
+    return with_constant(Z.clip(-CLIP, CLIP))
 
 
 class Critic:

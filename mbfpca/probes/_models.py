@@ -30,7 +30,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import keep_warning_filters
 from .._threads import suitable_threads
-from ._critic import Network
+from ._critic import Network, with_constant
 from ..rows._container import members, stratified
 
 # %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #f84b67cf
@@ -159,11 +159,6 @@ UNSETTLED = 0.25  # of the steps; the weights of these first ones are left out o
 STARTING_ROWS = 4000  # are enough to find the directions in which the network starts
 
 
-def _with_constant(Z: np.ndarray) -> np.ndarray:
-    "The network's inputs: the columns and a constant 1, in single precision."
-    return np.column_stack([Z, np.ones(len(Z))]).astype(np.float32)
-
-
 class NeuralProbe(BaseEstimator):
     "A network with one hidden layer, whose weights are averaged over its training."
 
@@ -174,7 +169,7 @@ class NeuralProbe(BaseEstimator):
         self, Z: np.ndarray, target: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> Self:
         rng = np.random.default_rng(self.random_state)
-        inputs = _with_constant(Z)
+        inputs = with_constant(Z)
         weight = np.ones(len(Z)) if sample_weight is None else sample_weight
         columns = _as_columns(target)
         centred = columns - np.average(columns, axis=0, weights=weight)
@@ -199,7 +194,7 @@ class NeuralProbe(BaseEstimator):
         return self
 
     def decision_function(self, Z: np.ndarray) -> np.ndarray:
-        return self.network_(_with_constant(Z))
+        return self.network_(with_constant(Z))
 
 # %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #e065a413
 BOOSTED_GROUPS = 20  # with more, the budget of trees leaves under ten steps

@@ -145,6 +145,7 @@ def lines_as_svg(chart: Chart, title: str) -> str:
 _BARS_SVG = """<svg xmlns="http://www.w3.org/2000/svg" width="460" height="{{ height }}" viewBox="0 0 460 {{ height }}"
  font-family="sans-serif" font-size="12" text-anchor="middle"><rect width="460" height="{{ height }}" fill="#fff"/>
 <text x="230" y="18" font-size="14">{{ title }}</text>
+<text x="{{ (left + right) / 2 }}" y="{{ bottom + 32 }}">{{ x_label }}</text>
 {% for x, text in marks %}<path d="M{{ x }} {{ top }}V{{ bottom }}" stroke="#e6e6e6"/>
 <text x="{{ x }}" y="{{ bottom + 15 }}">{{ text }}</text>{% endfor %}
 {% for name, end in bars %}{% set y = top + row * (loop.index0 + 0.5) %}
@@ -157,12 +158,13 @@ _BARS_SVG = """<svg xmlns="http://www.w3.org/2000/svg" width="460" height="{{ he
 BARS_LEFT = 180  # room for the names
 LONGEST_BAR_NAME = 26  # characters; as many as that room holds
 BAR_ROW = 16
-UNDER_BARS = 30  # room for the marks
+UNDER_BARS = 44  # room for the marks and the label
 
 
 class Bars(NamedTuple):
     "A level bar for each name."
 
+    x_label: str
     names: Sequence[str]
     values: ArrayLike
     rings: ArrayLike = ()
@@ -177,11 +179,13 @@ def bars_as_svg(bars: Bars, title: str) -> str:
     template = Environment(autoescape=True).from_string(_BARS_SVG)
     return template.render(
         title=printable(title),
+        x_label=printable(bars.x_label),
         marks=across.labelled_marks(),
         bars=list(zip(names, across.pixels(bars.values), strict=True)),
         rings=across.pixels(bars.rings),
         zero=across.pixels(0),
         left=BARS_LEFT,
+        right=RIGHT,
         top=TOP,
         bottom=bottom,
         row=BAR_ROW,

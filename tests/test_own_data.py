@@ -8,9 +8,9 @@ from scipy.special import expit
 from sklearn.tree import DecisionTreeRegressor
 
 from mbfpca import FairEncoder, FairScorecard
-from mbfpca.columns._encoding import OTHER, RARE, Bins, TableEncoder, UnseenValues, cuts_of
+from mbfpca.columns._encoding import EMPTY, OTHER, Bins, TableEncoder, UnseenValues, cuts_of
 from mbfpca.columns._reader import ColumnReader
-from mbfpca.rows._container import read_label
+from mbfpca.rows._container import FEWEST_PEOPLE, read_label
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -100,8 +100,10 @@ def test_a_rare_flag_that_matters_is_cut_off_in_a_long_table():
 @pytest.mark.parametrize("seed", range(20))
 def test_no_range_is_rare(seed):
     rng = np.random.default_rng(seed)
-    values = rng.geometric(rng.uniform(0.1, 0.99), rng.integers(RARE, 200)).astype(float)
-    assert np.bincount(np.searchsorted(cuts_of(values, None), values, "right")).min() >= RARE
+    values = rng.geometric(rng.uniform(0.1, 0.99), rng.integers(FEWEST_PEOPLE, 200)).astype(float)
+    assert (
+        np.bincount(np.searchsorted(cuts_of(values, None), values, "right")).min() >= FEWEST_PEOPLE
+    )
 
 
 def test_what_is_stored_does_not_depend_on_a_few_extreme_values():
@@ -142,6 +144,64 @@ def test_no_rare_category_is_saved_or_reported(kind, tmp_path):
     if kind is FairScorecard:
         points = model.points(table).job
         assert not points[:40].any() and points[40:].all()
+
+
+def panel(rng, visits, people=600):
+    "Each person on several rows. Twenty have a job, and four a sex and a result, in their own words."
+    table = applicants(people, rng)[["pay", "sex"]].assign(person=np.arange(people))
+    table["job"] = rng.choice(["clerk", "cook"], people).astype(object)
+    table.loc[:19, "job"] = [f"Meier {chr(65 + k)}" for k in range(20)]
+    table.loc[20:23, "sex"] = "x-Meier"
+    table["result"] = np.where(rng.random(people) < expit(2 * table.pay), "Pass", "Fail")
+    table.loc[24:27, "result"] = "ask Meier"
+    table = table.loc[table.index.repeat(visits)].reset_index(drop=True)
+    return table, table.pop("result")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("visits", [1, 8])
+@pytest.mark.parametrize("kind", [FairEncoder, FairScorecard])
+def test_a_few_peoples_words_are_never_saved(kind, visits, tmp_path, one_probe):
+    table, y = panel(np.random.default_rng(0), visits)
+    model = kind("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
+    model.save(tmp_path / "model.json")
+    model.save_report(tmp_path / "report.html")
+    model.check(table).save(tmp_path / "check.html")
+    assert sorted(model.compared_) == ["f", "m"]
+    for path in tmp_path.iterdir():
+        assert "Meier" not in path.read_text("utf-8"), path.name
+
+
+def test_more_rows_of_the_same_people_change_no_range_and_no_scale():
+    rng = np.random.default_rng(0)
+    once = applicants(600, rng).drop(columns="sex")
+    y = label_of("two", once.pay, rng).to_numpy()
+    ids = np.repeat(np.arange(600), 8)
+    often = once.iloc[ids]
+
+    bins = Bins().fit(often, read_label(y[ids], len(ids)), ids=ids)
+    expected = Bins().fit(once, read_label(y, 600))
+    assert (bins.cuts_, bins.categories_) == (expected.cuts_, expected.categories_)
+
+    encoder = TableEncoder().fit(often, y[ids], ColumnReader(), ids)
+    expected = TableEncoder().fit(once, y, ColumnReader())
+    assert (encoder.cuts_, encoder.categories_) == (expected.cuts_, expected.categories_)
+    np.testing.assert_allclose([encoder.mean_, encoder.scale_], [expected.mean_, expected.scale_])
+
+
+def test_no_rate_on_a_card_is_one_persons(one_probe):
+    table, y = panel(np.random.default_rng(1), visits=8)
+    table.loc[table.person.between(30, 33), "pay"] = np.nan
+    card = FairScorecard("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
+    (empty,) = card.points_.query(f"column == 'pay' and value == '{EMPTY}'").itertuples()
+    assert empty.rows >= FEWEST_PEOPLE
+    assert empty.points == 0 and np.isnan(empty.label_rate)
+
+    in_top_band = card.transform(table)[:, 0] == len(card.bands_)
+    chosen = table.person[in_top_band].iloc[-1]
+    kept = (~in_top_band | (table.person == chosen)) & y.isin(["Pass", "Fail"])
+    top = card.check(table[kept], y[kept]).bands.iloc[-1]
+    assert top.rows >= FEWEST_PEOPLE and np.isnan(top.label_rate)
 
 
 @pytest.mark.slow

@@ -48,7 +48,7 @@ from ..fairness._gaps import CONFIDENCE, Interval
 from ..fairness._groups import compare_attributes
 from ..probes._models import MOST_LEVELS, scale_notes
 from mbfpca.rows._container import (
-    FEWEST_NAMED,
+    FEWEST_PEOPLE,
     Attribute,
     Attributes,
     GivenRows,
@@ -143,15 +143,15 @@ def _edges(column: np.ndarray, bins: int) -> np.ndarray:
     "Round edges of at least two bins, which the most extreme few rows do not move."
     low, high = np.percentile(column, PICTURED_RANGE)
     ordered = np.sort(column)
-    low = max(low, ordered[FEWEST_NAMED - 1])
-    high = min(high, ordered[-FEWEST_NAMED])
+    low = max(low, ordered[FEWEST_PEOPLE - 1])
+    high = min(high, ordered[-FEWEST_PEOPLE])
     return round_numbers(low, high, bins)
 
 
 def _shares(column: np.ndarray, weight: np.ndarray, edges: np.ndarray) -> np.ndarray:
     "One group's share in each bin that holds enough people. All are zero if those hold under half."
     place = np.digitize(column, edges[1:-1])
-    is_shown = np.bincount(place)[place] >= FEWEST_NAMED
+    is_shown = np.bincount(place)[place] >= FEWEST_PEOPLE
     if is_shown.mean() < 0.5:
         return np.zeros(len(edges) - 1)
     totals = np.bincount(place[is_shown], weight[is_shown], len(edges) - 1)
@@ -358,11 +358,7 @@ def examine(
 ) -> Audit:
     "Audit the rows of a mask for all their attributes. The groups and the label have been read."
     rows = rows.with_X(as_representation(rows.X))
-    counted = rows.one_per_person(generator(0))
-    attributes = [
-        attribute._replace(groups=attribute.subset(counted).shown_groups())
-        for attribute in rows.groups
-    ]
+    attributes = rows.groups.shown().each
     each = [
         examine_one(rows, attribute, audited, how, rng, certificate) for attribute in attributes
     ]
@@ -442,7 +438,10 @@ def _with_train(
     groups = pd.concat([ours, theirs.set_axis(ours.columns, axis=1)], ignore_index=True)
     weight = np.concatenate([rows.weights, train_weight])
     pooled = read_attributes(groups, len(groups), replace(protection, min_group_size=0), weight)
-    attributes = [_extended(attribute, pooled, len(train)) for attribute in rows.groups]
+    ids = rows.ids
+    if ids is not None:  # each further row is a new person
+        ids = np.append(ids, ids.max() + 1 + np.arange(len(train)))
+    attributes = [_extended(each, pooled, len(train))._replace(ids=ids) for each in rows.groups]
     if np.count_nonzero(attributes[0].subset(np.arange(len(rows), len(groups))).sizes()) < 2:
         raise ValueError(
             f"The groups of train must be named like the audited ones, {attributes[0].groups[:5]}."
@@ -450,9 +449,6 @@ def _with_train(
     label = rows.y
     if label is not None:  # the further rows have none
         label = replace(label, codes=np.append(label.codes, np.full(len(train), -1)))
-    ids = rows.ids
-    if ids is not None:  # each further row is a new person
-        ids = np.append(ids, ids.max() + 1 + np.arange(len(train)))
     parts = [Z, further.astype(Z.dtype)]
     is_sparse = any(sparse.issparse(part) for part in parts)
     stacked = sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts)

@@ -48,9 +48,10 @@ from mbfpca.probes._models import (
     whiten,
 )
 from mbfpca.rows._container import (
-    FEWEST_NAMED,
+    FEWEST_PEOPLE,
     Attribute,
     Rows,
+    count_people,
     draw,
     members,
     share_out,
@@ -199,7 +200,7 @@ class CrossValidation:
     def score(self, probe: Probe, informed: bool, share: float = 1.0) -> dict[str, Concordance]:
         "How well the probe recognises each group against the rest, or orders the quantity."
         folds = self.folds
-        name, codes, groups, ranks = folds.attribute
+        name, codes, groups, ranks, _ = folds.attribute
         answers = {}  # the scores and the truth, for each question
         if ranks is None:
             scores = self.held_out_ranks(probe, codes, informed, share)
@@ -270,7 +271,8 @@ RANGE_ALARMS = 1e-4  # for each; all twenty add little to the audit's false alar
 def revealed_ranges(folds: Folds, seed: int) -> pd.DataFrame:
     "Rows like those of `run_probes`, for the ranges of a quantity that can be recognised."
     count = int(np.clip(folds.counted.sum() // PEOPLE_PER_RANGE, 2, NARROW_RANGES))
-    name, _, _, ranks = folds.attribute
+    name = folds.attribute.name
+    ranks = folds.attribute.ranks
     starts, codes = np.unique((count * np.asarray(ranks)).astype(int), return_inverse=True)
     names = [f"{name}, percentiles {100 * k // count} to {100 * (k + 1) // count}" for k in starts]
     ranges = replace(folds, attribute=Attribute(name, codes, names))
@@ -458,12 +460,12 @@ def model_of_label(
     else:
         positives = [positive_code(label.values, pos_label)]
         notes = [f"The gaps are for the label {label.values[positives[0]]}."]
+    people = count_people(label.codes, folds.rows.ids, len(label.values))
     for k, value in enumerate(label.values):
         absent = [
             name for g, name in enumerate(folds.attribute.groups) if k not in truth[group == g]
         ]
         if absent:
-            is_rare = np.count_nonzero(label.codes == k) < FEWEST_NAMED
-            rows = "with a rare label" if is_rare else f"labelled {value}"
+            rows = "with a rare label" if people[k] < FEWEST_PEOPLE else f"labelled {value}"
             notes.append(f"The gaps among rows {rows} leave out {absent}: no such row was scored.")
     return _class_figures(truth, predicted[scored], group, weight, positives), notes

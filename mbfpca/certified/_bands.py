@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 from .._format import Saving
 from ._choice import Candidate, Forecast, Limits
 from ._points import Likelihood
-from ..columns._encoding import RARE
+from ..rows._container import FEWEST_PEOPLE, count_people
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #9ed96022
 class Card(Saving, BaseEstimator):
@@ -204,12 +204,17 @@ def cards_at(
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #88f89e76
 def band_rates(
-    band: np.ndarray, label: np.ndarray, weight: np.ndarray, n_bands: int, overall: float
+    band: np.ndarray,
+    label: np.ndarray,
+    weight: np.ndarray,
+    n_bands: int,
+    overall: float,
+    ids: np.ndarray | None = None,
 ) -> np.ndarray:
     "The smoothed mean `label` in each band, which never falls. Rows without a label have no `weight`."
     index = band - 1
-    rows = np.bincount(index, weight > 0, n_bands)
-    weight = weight * (rows[index] >= RARE)
+    labelled = count_people(np.where(weight > 0, index, -1), ids, n_bands)
+    weight = weight * (labelled[index] >= FEWEST_PEOPLE)
     if weight.any():
         weight = weight * weight.sum() / (weight @ weight)  # in people, by Kish's effective size
     people = np.bincount(index, weight, n_bands) + 1

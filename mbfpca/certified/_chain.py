@@ -175,7 +175,7 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
             # Split.
             aside = split(rows, [attribute.codes for attribute in rows.groups], self.test_size, rng)
             train = with_comparable_groups(rows.subset(~aside), self.fairness, self.pos_label_)
-            self.bins_ = Bins().fit(train.X, weight=train.weight)
+            self.bins_ = Bins().fit(train.X, weight=train.weight, ids=train.ids)
 
             # Propose.
             forecast = Forecast(train, self.fairness, self.pos_label_, aside.sum() / len(train))

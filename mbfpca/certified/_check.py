@@ -28,7 +28,7 @@ from ..columns._values import as_known_groups
 from ..explaining._cost import mean_label
 from ..fairness._certificate import Certificate, listed
 from ..fairness._gaps import UNDEFINED, Interval, concordance
-from ..rows._container import FEWEST_NAMED, RARE_GROUP, Attributes, GivenRows, Rows
+from ..rows._container import FEWEST_PEOPLE, RARE_GROUP, Attributes, GivenRows, Rows
 from ..rows._sources import ColumnLike
 
 # %% ../../nbs/4_internals/07_certified/09_check.ipynb #b1ebd3c8
@@ -132,7 +132,7 @@ def _prediction_figure(
 ) -> Interval:
     "The AUC of the bands or the R² of their predictions. It is undefined for a label that does not vary."
     known = ~np.isnan(target)
-    if known.sum() < FEWEST_NAMED or not np.ptp(target[known]):
+    if known.sum() < FEWEST_PEOPLE or not np.ptp(target[known]):
         return UNDEFINED
     if measure == "r2":
         return r_squared(target[known], predicted[known], weight[known])
@@ -159,7 +159,7 @@ def check_bands(
     if target is None:
         return BandCheck(table, drift)
 
-    table["label_rate"] = [mean_label(target, weight * (band == k)) for k in bands.band]
+    table["label_rate"] = [mean_label(target, weight * (band == k), output.ids) for k in bands.band]
     measure = "r2" if output.label.is_quantity else "roc_auc"
     predicted = bands.label_rate.to_numpy()[band - 1]
     once = output.one_per_person(np.random.default_rng(0))

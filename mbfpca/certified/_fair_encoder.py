@@ -232,7 +232,8 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
                 raise ValueError(Message(cause, Remedy("stand_ins", "keep", "to use them")))
 
         label_weight = 0.0 if train.y is None else self.label_weight
-        self.encoder_ = TableEncoder().fit(train.X, train.y if label_weight else None, self.reader_)
+        guide = train.y if label_weight else None
+        self.encoder_ = TableEncoder().fit(train.X, guide, self.reader_, train.ids)
         encoded = encode(self.encoder_, train)
         if label_weight:
             expected = expected_label(replace(encoded, y=label_to_predict(train.y, len(train))))

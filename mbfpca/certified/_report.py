@@ -283,7 +283,7 @@ def _points_charts(points: pd.DataFrame) -> dict[str, Bars]:
         if len(shown) < len(own):
             title += f" ({len(shown)} of {len(own)} values)"
         rings = shown.get("unconstrained_points", ())
-        charts[title] = Bars(shown.value.tolist(), shown.points, rings, span)
+        charts[title] = Bars("points", shown.value.tolist(), shown.points, rings, span)
     return charts
 
 

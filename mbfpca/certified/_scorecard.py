@@ -43,7 +43,7 @@ from mbfpca.certified._points import (
     prior_of,
 )
 from ._sql import as_comment, to_select
-from ..columns._encoding import RARE, Bins, UnseenValues
+from ..columns._encoding import Bins, UnseenValues
 from ..columns._label import LabelRecord, label_column
 from ..columns._reader import Missing, as_list
 from ..columns._values import as_table
@@ -52,7 +52,7 @@ from ..explaining._cost import target_of
 from ..fairness._attributes import Continuous
 from ..fairness._certificate import listed
 from ..fairness._groups import Comparisons, compare_groups
-from ..rows._container import GivenRows, Rows
+from ..rows._container import FEWEST_PEOPLE, GivenRows, Rows, count_people
 from ..rows._sources import ColumnLike, TableLike
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #a8699d1e
@@ -86,7 +86,7 @@ def columns_without_points(bins: Bins, design: np.ndarray, denied: Sequence[int]
         elif name in bins.cuts_ and not bins.cuts_[name]:
             reasons[name] = "no cut of it predicts the label beyond chance"
         else:
-            reasons[name] = f"fewer than two of its values have {RARE} training rows"
+            reasons[name] = f"fewer than two of its values are those of {FEWEST_PEOPLE} people"
     return reasons
 
 
@@ -116,7 +116,7 @@ def fit_points(
     """
     n_bins = len(bins.shares_)
     codes = bins.codes(train.X)
-    silent = np.bincount(codes.ravel(), minlength=n_bins) < RARE
+    silent = count_people(codes, train.ids, n_bins) < FEWEST_PEOPLE
     silent[list(denied)] = True
     design, bounded = design_of(bins, silent, directions)
     unscored = columns_without_points(bins, design, denied)
@@ -186,16 +186,18 @@ def propose_cards(
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #c9fb1df2
 def describe_bins(
-    bins: Bins, codes: np.ndarray, label: np.ndarray, weight: np.ndarray
+    bins: Bins, codes: np.ndarray, label: np.ndarray, train: Rows[pd.DataFrame]
 ) -> pd.DataFrame:
-    "Each bin's `rows`, and their mean `label`, which may hold NaN. Too few rows have no mean."
+    "Each bin's `rows`, and their mean `label`, which may hold NaN. Too few people have no mean."
 
     def totals(values: np.ndarray) -> np.ndarray:
         each = [np.bincount(column, values, len(bins.shares_)) for column in codes.T]
         return np.sum(each, axis=0)
 
     labelled = ~np.isnan(label)
-    mass = np.where(totals(labelled) >= RARE, totals(weight * labelled), np.nan)
+    weight = train.weights
+    people = count_people(np.where(labelled[:, None], codes, -1), train.ids, len(bins.shares_))
+    mass = np.where(people >= FEWEST_PEOPLE, totals(weight * labelled), np.nan)
     return bins.describe().assign(
         rows=totals(np.ones(len(codes))).astype(int),
         label_rate=totals(weight * np.nan_to_num(label)) / mass,
@@ -219,7 +221,7 @@ def describe_bands(
         "band": np.arange(n_bands) + 1,
         "lowest": [np.nan, *card.starts_],
         "highest": [*card.starts_ - 1, np.nan],
-        "label_rate": band_rates(band, label, labelled * aside, n_bands, overall),
+        "label_rate": band_rates(band, label, labelled * aside, n_bands, overall, rows.ids),
         "rows": np.bincount(band[aside] - 1, minlength=n_bands),
         "share": shares(aside),
     }
@@ -491,7 +493,7 @@ class FairScorecard(TableModel[Card]):
         self, train: Rows[pd.DataFrame], forecast: Forecast, left_out: dict[str, str]
     ) -> list[Candidate[Card]]:
         loss = likelihood_of(train.label, self.pos_label_, train.weights)
-        self.encoder_ = Bins().fit(train.X, train.y, train.weight)
+        self.encoder_ = Bins().fit(train.X, train.y, train.weight, train.ids)
         n_bins = len(self.encoder_.shares_)
         if n_bins > MOST_BINS:
             raise ValueError(
@@ -516,9 +518,7 @@ class FairScorecard(TableModel[Card]):
             warn(Message(cause, KEEP_STAND_INS))
 
         codes = self.encoder_.codes(train.X)
-        described = describe_bins(
-            self.encoder_, codes, target_of(train, self.pos_label_), train.weights
-        )
+        described = describe_bins(self.encoder_, codes, target_of(train, self.pos_label_), train)
         self.points_ = described.assign(unconstrained_points=path[0])
         return propose_cards(path, codes, loss, forecast, self._limits(), as_list(self.cut_offs))
 

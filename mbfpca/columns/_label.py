@@ -28,12 +28,13 @@ from mbfpca.columns._reader import (
 from ._values import Notation, Values, category_positions, is_far, spelling
 from ..fairness._attributes import obvious_positive, positive_code
 from mbfpca.rows._container import (
-    FEWEST_NAMED,
+    FEWEST_PEOPLE,
     MOST_CLASSES,
     MOST_NUMBERED_CLASSES,
     GivenRows,
     Label,
     as_frame,
+    count_people,
     label_to_predict,
     no_answer_codes,
     read_label,
@@ -182,7 +183,7 @@ class LabelRecord:
         "The position of a rare class, if the `unseen` values may all be rare ones."
         names = [spelling(value) for value in self.classes]
         rare = [k for k, name in enumerate(names) if name.startswith(RARE_CLASS)]
-        if not rare or len(unseen) >= FEWEST_NAMED * len(rare):
+        if not rare or len(unseen) >= FEWEST_PEOPLE * len(rare):
             return None
         found = [spelling(value) for value in unseen.unique()]
         if set(retyped([*names, *found])) & set(found):
@@ -236,13 +237,15 @@ def _savable(value: object) -> Hashable:
     return value if isinstance(value, str | int | float) else spelling(value)
 
 
-def _without_rare_text(as_given: list, label: Label, positive: int | None) -> list:
+def _without_rare_text(
+    as_given: list, label: Label, positive: int | None, ids: np.ndarray | None
+) -> list:
     "The classes, with a number in place of each rare one that is text. `positive` is a position."
     if len(as_given) <= 2:
         return as_given
-    sizes = np.bincount(label.codes[label.codes >= 0])
+    people = count_people(label.codes, ids)
     is_text = [isinstance(value, str) for value in label.values]
-    rare = [k for k in np.flatnonzero((sizes < FEWEST_NAMED) & is_text) if k != positive]
+    rare = [k for k in np.flatnonzero((people < FEWEST_PEOPLE) & is_text) if k != positive]
     shown = list(as_given)
     for number, k in enumerate(rare, 1):
         shown[k] = f"{RARE_CLASS} {number}"
@@ -250,7 +253,7 @@ def _without_rare_text(as_given: list, label: Label, positive: int | None) -> li
 
 
 def settle_label(
-    label: Label, given: pd.Series, kind: str, pos_label: Hashable
+    label: Label, given: pd.Series, kind: str, pos_label: Hashable, ids: np.ndarray | None = None
 ) -> tuple[Label, LabelRecord]:
     "The label to fit, and its record. `label` was read from `given`, under the setting `kind`."
     if pos_label is not None:
@@ -277,7 +280,7 @@ def settle_label(
             position = positive_code(label.values, as_label_value(pos_label, label))
     refuse_codes(label, kind, None if position is None else label.values[position])
 
-    as_given = _without_rare_text(as_given, label, position)
+    as_given = _without_rare_text(as_given, label, position, ids)
     classes = sorted(as_given, key=lambda value: (isinstance(value, str), value))
     positive = None if position is None else as_given[position]
     record = LabelRecord(label.name, False, classes, positive)

@@ -20,7 +20,6 @@ from scipy import sparse, stats
 from sklearn.tree import DecisionTreeClassifier
 
 from .._checks import Message, Remedy, check_choice, require_columns, warn
-from ._encoding import RARE
 from ._label import LabelRecord, label_column, label_values, settle_label
 from mbfpca.columns._reader import (
     MOST_CATEGORIES,
@@ -44,6 +43,7 @@ from mbfpca.columns._values import (
 )
 from ..fairness._attributes import Protection, mid_ranks, read_attributes, read_rows
 from mbfpca.rows._container import (
+    FEWEST_PEOPLE,
     Attribute,
     GivenRows,
     Label,
@@ -80,12 +80,12 @@ def is_recoding(column: pd.Series, group: np.ndarray) -> bool:
         if rank.max() <= group.max():  # a value for each group, however small
             return True
         tree = DecisionTreeClassifier(
-            max_leaf_nodes=2 * group.max() + 3, min_samples_leaf=RARE, random_state=0
+            max_leaf_nodes=2 * group.max() + 3, min_samples_leaf=FEWEST_PEOPLE, random_state=0
         )
         tree.fit(rank[:, None], group)
         return _tells(tree.apply(rank[:, None]), group)
     value = pd.factorize(column, use_na_sentinel=False)[0]
-    is_rare = np.bincount(value)[value] < RARE
+    is_rare = np.bincount(value)[value] < FEWEST_PEOPLE
     return _tells(np.where(is_rare, 0, value + 1), group)
 
 
@@ -302,7 +302,7 @@ def read_table(
         is_categorical = as_given.name in as_list(reader.categorical)
         kind = "classes" if is_categorical else roles.label_kind
         label = replace(rows.y, is_quantity=False) if is_categorical else rows.y
-        label, record = settle_label(label, as_given, kind, roles.pos_label)
+        label, record = settle_label(label, as_given, kind, roles.pos_label, rows.ids)
         rows = replace(rows, y=label)
         found |= recoded_label(rows.X, label)
     found |= serials | recoded_protected(rows.X, attributes.each)

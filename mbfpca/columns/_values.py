@@ -6,7 +6,7 @@
 __all__ = ['FLATTENING', 'END_VALUES', 'PLAIN_NUMBER', 'ISO_TIME', 'ODD_SPACES', 'AS_SPACES', 'NUMBER', 'TRUTHS', 'BITS',
            'EXACT_DIGITS', 'TEXT', 'NUMBER_LIKE', 'DATE', 'MARKS', 'UNITS', 'SAMPLE', 'COMMA_GROUPED', 'BEFORE_UNIT',
            'GROUPED_BY_POINT', 'STYLES', 'as_numbers', 'holds_numbers', 'holds_flags', 'as_table', 'is_far', 'spelling',
-           'distinct_values', 'category_counts', 'typed_spelling', 'KnownValues', 'category_positions',
+           'distinct_values', 'category_codes', 'typed_spelling', 'KnownValues', 'category_positions',
            'as_known_groups', 'thinned', 'Values', 'Notation', 'doubtful_points', 'read_by_styles', 'remedies_for']
 
 # %% ../../nbs/4_internals/06_columns/01_values.ipynb #e6e77bc8
@@ -128,12 +128,11 @@ def distinct_values(column: pd.Series) -> tuple[np.ndarray, list]:
     return np.where(codes < 0, len(values), codes), [*values, None]
 
 
-def category_counts(column: pd.Series) -> pd.Series:
-    "Rows by category, in sorted order."
+def category_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    "Each row's position among the categories, and those in sorted order. The empty one is always there."
     codes, values = distinct_values(column)
-    rows = pd.Series(np.bincount(codes, minlength=len(values)))
-    counts = rows.groupby([spelling(value) for value in values]).sum()
-    return counts[counts > 0]
+    place, names = pd.factorize(pd.Series([spelling(value) for value in values]), sort=True)
+    return place[codes], names.tolist()
 
 # %% ../../nbs/4_internals/06_columns/01_values.ipynb #6cae815e
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"

@@ -8,7 +8,7 @@ __all__ = ['RATIO', 'SELECTED', 'RATINGS', 'EFFECT_ROWS', 'SHRINKAGE', 'find_sta
 
 # %% ../../nbs/4_internals/08_explaining/01_columns.ipynb #ecc796ce
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from scipy import sparse, stats
 from sklearn.linear_model import Ridge
 
 from .._checks import Message, Remedy, warn
-from ..columns._encoding import RARE, Bins
+from ..columns._encoding import Bins
 from mbfpca.explaining._cost import (
     COST_COLUMNS,
     cost_at_equal_rates,
@@ -28,7 +28,7 @@ from mbfpca.explaining._cost import (
 )
 from ..fairness._certificate import RISK
 from ..fairness._gaps import weighted_auc
-from ..rows._container import Rows
+from ..rows._container import FEWEST_PEOPLE, Rows, count_people
 from ..rows._sources import TableLike
 
 # %% ../../nbs/4_internals/08_explaining/01_columns.ipynb #5d92f84c
@@ -40,12 +40,13 @@ def find_stand_ins(bins: Bins, train: Rows[pd.DataFrame]) -> pd.DataFrame:
     codes = bins.codes(train.X)
     described = bins.describe()
     found = []
-    for attribute in train.groups:
+    for attribute in train.groups.shown():
         counts = np.zeros((len(attribute.groups), len(described)), int)
         for code in range(len(attribute.groups)):
-            members = codes[attribute.codes == code]
-            counts[code] = np.bincount(members.ravel(), minlength=len(described))
-        sizes = attribute.sizes()[:, None]
+            members = attribute.codes == code
+            ids = attribute.subset(members).ids
+            counts[code] = count_people(codes[members], ids, len(described))
+        sizes = count_people(attribute.codes, attribute.ids, len(attribute.groups))[:, None]
         low = np.nan_to_num(stats.beta.ppf(RISK, counts, sizes - counts + 1), nan=0)
         high = np.nan_to_num(stats.beta.isf(RISK, counts + 1, sizes - counts), nan=1)
         for k in np.flatnonzero(low.max(axis=0) >= RATIO * high.min(axis=0)):
@@ -99,8 +100,8 @@ def furthest_apart(rows: Rows[TableLike], target: np.ndarray) -> tuple[Members, 
             Members(name, rows.weights * (attribute.codes == code))
             for code, name in enumerate(attribute.groups)
         ]
-        present = [group for group in groups if group.weight.any()]
-        ranked = sorted(present or groups, key=mean_label)
+        large = [group for group in groups if np.count_nonzero(group.weight) >= FEWEST_PEOPLE]
+        ranked = sorted(large if len(large) > 1 else groups, key=mean_label)
         pairs.append((ranked[-1], ranked[0]))
     return max(pairs, key=lambda pair: mean_label(pair[0]) - mean_label(pair[1]))
 
@@ -166,7 +167,9 @@ class Effects:
             swapped = self.rank(self.total - part + part_of_other)
 
             holders = self.weight * (column == stand_in.bin)
-            if np.count_nonzero(holders) < RARE:  # the rates would be particular people's decisions
+            if (
+                np.count_nonzero(holders) < FEWEST_PEOPLE
+            ):  # the rates would be particular people's decisions
                 table.append((values[other], np.nan, np.nan))
                 continue
             selected = _mean(self.ranked >= self.cut_off, holders)
@@ -201,7 +204,7 @@ def unconstrained_score(
     train: Rows[pd.DataFrame], target: np.ndarray, table: pd.DataFrame
 ) -> np.ndarray:
     "The scores of `table`, from points that are fitted to `train` with no care for the groups."
-    bins = Bins().fit(train.X, train.y)
+    bins = Bins().fit(train.X, train.y, ids=train.ids)
     n_bins = len(bins.shares_)
     model = Ridge(SHRINKAGE, tol=1e-3)
     model.fit(one_hot(bins.codes(train.X), n_bins), target, train.weights)
@@ -252,6 +255,7 @@ def explain_decisions(
     `is_band` says that the output is a rank already. `unconstrained` is each row's score with no
     constraint, if the model has one.
     """
+    rows = replace(rows, groups=rows.groups.shown())
     target = target_of(output, pos_label)
     ranking = ranking_of(output.subset(~aside), target[~aside])
     counted = aside & rows.one_per_person(rng)

@@ -19,7 +19,7 @@ from ..fairness._attributes import obvious_positive, positive_code
 from ..fairness._gaps import Interval, group_rates, ratio_of_rates
 from ..fairness._groups import label_strata
 from ..probes._models import Probe, tree_probe
-from ..rows._container import FEWEST_NAMED, Attribute, Label, Rows
+from ..rows._container import FEWEST_PEOPLE, Attribute, Label, Rows, count_people
 from ..rows._sources import TableLike
 
 # %% ../../nbs/4_internals/08_explaining/02_cost.ipynb #d230a742
@@ -87,7 +87,7 @@ def ranking_of(train: Rows[np.ndarray], target: np.ndarray) -> Callable[[np.ndar
 
 # %% ../../nbs/4_internals/08_explaining/02_cost.ipynb #5e740886
 def _without_tiny_groups(attribute: Attribute) -> Attribute:
-    return attribute.only(attribute.sizes() >= FEWEST_NAMED)
+    return attribute.only(attribute.sizes() >= FEWEST_PEOPLE)
 
 
 def selection_rates(rows: Rows[TableLike], level: np.ndarray) -> pd.DataFrame:
@@ -131,10 +131,11 @@ COST_COLUMNS = [
 ]
 
 
-def mean_label(target: np.ndarray, weight: np.ndarray) -> float:
+def mean_label(target: np.ndarray, weight: np.ndarray, ids: np.ndarray | None = None) -> float:
     "The weighted mean of the known `target`, or NaN if it would tell of a few particular people."
     counted = ~np.isnan(target) & (weight > 0)
-    if counted.sum() < FEWEST_NAMED:
+    (people,) = count_people(np.where(counted, 0, -1), ids, 1)
+    if people < FEWEST_PEOPLE:
         return np.nan
     return float(np.average(target[counted], weights=weight[counted]))
 

@@ -20,7 +20,7 @@ import pandas as pd
 
 from .._checks import Message, Remedy, check_choice, check_number, require_columns, warn
 from mbfpca.rows._container import (
-    FEWEST_NAMED,
+    FEWEST_PEOPLE,
     Attribute,
     Attributes,
     GivenRows,
@@ -129,13 +129,15 @@ def _round_cuts(codes: np.ndarray, band: np.ndarray, values: list) -> dict[int, 
     ordered = np.sort(codes)
     cuts = {}
     for start in np.bincount(band).cumsum()[:-1]:
-        near = ordered[max(start - FEWEST_NAMED, 0) : start + FEWEST_NAMED]
+        near = ordered[max(start - FEWEST_PEOPLE, 0) : start + FEWEST_PEOPLE]
         cut = _roundest(_decimal(values[near[0]]), _decimal(values[near[-1]]))
         cuts[bisect_left(values, cut, key=_decimal)] = cut
     return dict(sorted(cuts.items()))
 
 
-def _quantity(name: str, codes: np.ndarray, values: list, weight: np.ndarray) -> Attribute:
+def _quantity(
+    name: str, codes: np.ndarray, values: list, weight: np.ndarray, ids: np.ndarray | None
+) -> Attribute:
     "A column of numbers as its ranks, with its quartiles for groups."
     if not all(isinstance(value, int | float | Decimal) for value in values) or len(values) < 2:
         raise ValueError(
@@ -156,12 +158,12 @@ def _quantity(name: str, codes: np.ndarray, values: list, weight: np.ndarray) ->
         *(f"{name} {low} to under {high}" for low, high in pairwise(written)),
         f"{name} {written[-1]} or more",
     ]
-    return Attribute(name, band, groups, ranks)
+    return Attribute(name, band, groups, ranks, ids)
 
 
 def intersection(attributes: Sequence[Attribute]) -> Attribute:
     "The combinations of groups that occur. A row is unknown if any of its groups is."
-    name, codes, groups, _ = attributes[0]
+    name, codes, groups, _, ids = attributes[0]
     for other in attributes[1:]:
         known = (codes >= 0) & (other.codes >= 0)
         size = len(other.groups)
@@ -170,7 +172,7 @@ def intersection(attributes: Sequence[Attribute]) -> Attribute:
         codes = np.full(len(codes), -1)
         codes[known] = place
         name = f"{name} & {other.name}"
-    return Attribute(name, codes, groups)
+    return Attribute(name, codes, groups, ids=ids)
 
 # %% ../../nbs/4_internals/04_data/02_attributes.ipynb #b218beba
 Continuous: TypeAlias = bool | Hashable | Sequence[Hashable]
@@ -204,8 +206,9 @@ MOST_ABSENT = 200  # combinations with no row that are named; there can be milli
 OTHERS_ABSENT = "every other combination with no row"
 
 
-def _is_large(attribute: Attribute, least: int, ids: np.ndarray | None) -> np.ndarray:
+def _is_large(attribute: Attribute, least: int) -> np.ndarray:
     "A mask of the groups that have `least` people. A person counts by the share of their rows in it."
+    ids = attribute.ids
     share = None if ids is None else 1 / np.bincount(ids)[ids]
     people = np.bincount(attribute.codes + 1, share, minlength=len(attribute.groups) + 1)[1:]
     return people.round() >= least
@@ -233,9 +236,7 @@ def _named(attribute: Attribute) -> Attribute:
     return attribute._replace(groups=[f"{attribute.name} {group}" for group in attribute.groups])
 
 
-def _sets_of_groups(
-    columns: list[Attribute], protection: Protection, ids: np.ndarray | None
-) -> list[Attribute]:
+def _sets_of_groups(columns: list[Attribute], protection: Protection) -> list[Attribute]:
     "The attributes that stand for some columns of groups: their intersection, or each, or both."
     separate = [_named(column) for column in columns] if len(columns) > 1 else columns
     attributes = [intersection(columns)] if columns and protection.intersect else separate
@@ -246,21 +247,19 @@ def _sets_of_groups(
             )
     if len(attributes) < len(separate):
         joint = attributes[0]
-        left_out = joint.only(_is_large(joint, protection.min_group_size, ids)).codes < 0
+        left_out = joint.only(_is_large(joint, protection.min_group_size)).codes < 0
         for column in separate:
             if len(column.groups) > 1 and (column.codes[left_out] >= 0).any():
                 attributes.append(column)
     return attributes
 
 
-def _without_small_groups(
-    attributes: list[Attribute], protection: Protection, ids: np.ndarray | None
-) -> Attributes:
+def _without_small_groups(attributes: list[Attribute], protection: Protection) -> Attributes:
     "The attributes with their large groups alone, and the names of the others."
     kept = []
     uncovered = []
     for attribute in attributes:
-        large = _is_large(attribute, protection.min_group_size, ids)
+        large = _is_large(attribute, protection.min_group_size)
         if large.sum() == 1 and not protection.may_be_alone:
             large[:] = False  # one group is compared with nobody
         uncovered += attribute.only(~large).shown_groups()
@@ -271,7 +270,7 @@ def _without_small_groups(
         if large.any():
             kept.append(attribute.only(large))
     if not kept:
-        counted = "rows" if ids is None else "people"
+        counted = "rows" if attributes[0].ids is None else "people"
         cause = f"No two groups have {protection.min_group_size} {counted}."
         raise ValueError(Message(cause, Remedy("min_group_size", purpose="with a smaller number")))
     return Attributes(kept, uncovered)
@@ -309,16 +308,16 @@ def read_attributes(
         if protection.unknown == "error":
             check_not_missing(codes, what, Remedy("unknown", "ignore", "to keep them in no group"))
         if str(label) in continuous:
-            quantities.append(_quantity(name, codes, values, weight))
+            quantities.append(_quantity(name, codes, values, weight, ids))
         else:
             as_quantity = Remedy("continuous", True, "if it is a quantity")
             as_text = Remedy(
                 "categorical", purpose="if it holds codes", in_words="its values as text"
             )
             _check_few(values, n_rows, what, as_quantity, as_text)
-            categories.append(Attribute(name, codes, [str(value) for value in values]))
-    attributes = _sets_of_groups(categories, protection, ids) + quantities
-    found = _without_small_groups(attributes, protection, ids)
+            categories.append(Attribute(name, codes, [str(value) for value in values], ids=ids))
+    attributes = _sets_of_groups(categories, protection) + quantities
+    found = _without_small_groups(attributes, protection)
     if protection.intersect and len(categories) > 1:
         return replace(found, uncovered=found.uncovered + _absent_combinations(categories))
     return found

@@ -236,7 +236,7 @@ class Certificate:
         largest gap `observed` among them, and its `bound`. A model saved in format 2 lacks it.
     uncovered : list of str
         The groups that it says nothing of: small ones, and combinations with no row. Here and in
-        `pairs`, a group of fewer than 5 rows has a number in place of its name.
+        `pairs`, a group of fewer than 5 people has a number in place of its name.
     fairness : {"dp", "eop", "eod"}
         The kind of gap.
     least_gap : float

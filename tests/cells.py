@@ -14,6 +14,7 @@ import numpy as np
 from IPython.core.interactiveshell import InteractiveShell
 from matplotlib.figure import Figure
 from matplotlib_inline.config import InlineBackend
+from seeds import all_draws_seeded
 from traitlets.config import Config
 
 # Imported once, before the forks. mbfpca is not among them, so each notebook imports it afresh.
@@ -61,7 +62,7 @@ def _run(path):
     shell.enable_matplotlib("inline")
     shown = []
     for cell in json.loads(path.read_bytes())["cells"]:
-        with redirect_stdout(io.StringIO()) as output:
+        with redirect_stdout(io.StringIO()) as output, all_draws_seeded():
             if cell["cell_type"] == "code":
                 result = shell.run_cell("".join(cell["source"]), store_history=True)
                 assert result.success, output.getvalue()

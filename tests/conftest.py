@@ -5,6 +5,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from seeds import all_draws_seeded
 
 from mbfpca import FPCA, MbFPCA, MomentFairPCA
 from mbfpca.cli import main
@@ -18,6 +19,21 @@ METHODS = {
     "fpca": FPCA,
     "moments": MomentFairPCA,
 }
+
+
+@pytest.fixture(autouse=True)
+def no_unseeded_draw():
+    with all_draws_seeded():
+        yield
+
+
+@pytest.fixture
+def global_seed():
+    "For draws that take no seed: those of scikit-learn's checks, and those that must differ each time."
+    before = np.random.get_state()  # noqa: NPY002
+    np.random.seed(0)  # noqa: NPY002
+    yield
+    np.random.set_state(before)  # noqa: NPY002
 
 
 @pytest.fixture(params=METHODS)

@@ -13,10 +13,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, PowerTransformer
+from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import LinearSVC
+from sklearn.tree import ExtraTreeClassifier
 
-from mbfpca import MbFPCA, certify, fair_scorer, mmd2, tradeoff
+from mbfpca import MbFPCA, audit, certify, compare, fair_scorer, mmd2, tradeoff
 from mbfpca.auditing._compare import read_and_split, variance_kept
+from mbfpca.experiments import evaluate
 from mbfpca.fairness import fairness_gaps
 from mbfpca.fairness._attributes import PLAIN
 from mbfpca.reports import plot_tradeoff
@@ -70,7 +73,7 @@ def test_methods_share_a_curves_axes_or_are_refused():
         plot_tradeoff(methods, ax=ax)
 
 
-@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC()])
+@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC(random_state=0)])
 @pytest.mark.parametrize("positive", [True, False])
 def test_the_scorers_of_a_classifier(table, model, positive):
     X, group, y = table
@@ -114,3 +117,22 @@ def test_a_certificate_does_not_leave_out_a_group_that_lacks_a_label():
     group = np.arange(3000) % 3
     y = (np.arange(3000) % 2) * (group != 2)
     assert certify(np.zeros((3000, 1)), group, y=y, fairness="eod").gap == 1
+
+
+@pytest.mark.parametrize("judge", [compare, evaluate])
+def test_one_seed_gives_one_table_though_the_method_has_none(judge, table, one_probe):
+    X, group, y = table
+    methods = {"random": make_pipeline(GaussianRandomProjection(2))}
+    first, again, other = (
+        judge(methods, X, group, y=y, random_state=seed).drop(columns="seconds")
+        for seed in (0, 0, 1)
+    )
+    pd.testing.assert_frame_equal(first, again)
+    assert not first.equals(other)
+    assert methods["random"][0].random_state is None
+
+
+def test_one_seed_gives_one_audit_though_a_probe_has_none(table, one_probe):
+    X, group, _ = table
+    first, again = (audit(X, group, probes={"own": ExtraTreeClassifier()}) for _ in range(2))
+    pd.testing.assert_frame_equal(first.probes, again.probes)

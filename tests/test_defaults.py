@@ -28,7 +28,7 @@ def measured(methods, X, group, **split):
 
 def left_by_equal_means(X, group, d):
     "One classifier's AUC on the last rows. It shows a leak as well as a whole audit would."
-    model = make_pipeline(MomentFairPCA(d), StandardScaler(), SVC())
+    model = make_pipeline(MomentFairPCA(d), StandardScaler(), SVC(random_state=0))
     model.fit(X[:-SCORED], group[:-SCORED], momentfairpca__sensitive_features=group[:-SCORED])
     return roc_auc_score(group[-SCORED:], model.decision_function(X[-SCORED:]))
 

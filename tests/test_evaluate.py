@@ -36,7 +36,7 @@ def test_it_is_the_obvious_loop(table):
     assert found["%Var"] == pytest.approx(100 * Z[TEST].var(0).sum() / scaled[TEST].var(0).sum())
     sigma = median_bandwidth(Z[TRAIN])
     assert found["MMD²"] == pytest.approx(mmd2(Z[TEST][third], Z[TEST][~third], sigma))
-    accuracy = SVC(gamma=1).fit(Z[TRAIN], y[TRAIN]).score(Z[TEST], y[TEST])
+    accuracy = SVC(gamma=1, random_state=0).fit(Z[TRAIN], y[TRAIN]).score(Z[TEST], y[TEST])
     assert found["honest %Acc"] == pytest.approx(100 * accuracy)
 
 

@@ -101,6 +101,7 @@ def test_a_broadcast_join_keeps_each_row_with_its_group(tmp_path):
             paired(X, groups=groups)
 
 
+@pytest.mark.usefixtures("global_seed")
 def test_any_operation_that_reorders_or_changes_rows(people):
     frame = dd.from_pandas(people[COLUMNS].assign(rich=people.pay > 1), 4)
     fickle, lossy = (
@@ -176,6 +177,7 @@ def assert_paired(X, who):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(OPERATIONS)))
+@pytest.mark.usefixtures("global_seed")
 def test_rows_are_paired_or_refused_after_any_operations(seed):
     rng = np.random.default_rng(seed)
     table = numbered(rng)
@@ -244,6 +246,7 @@ def test_every_entry_point_refuses_a_sorted_frame_beside_memory(people):
             call()
 
 
+@pytest.mark.usefixtures("global_seed")
 def test_a_certificate_after_a_shuffle_sees_the_group_itself(people):
     frame = fickle(dd.from_pandas(people, 4).shuffle("city"))
     assert certify((frame.sex == "f").astype(float), frame.sex).gap == 1

@@ -54,7 +54,7 @@ class CheckedMoments(AlternateRows, MomentFairPCA):
         CheckedEraser(),
     ]
 )
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, global_seed):
     check(estimator)
 
 
@@ -92,7 +92,7 @@ def as_named_table(X):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([CheckedEncoder("group", 1, tau=0.5)])
-def test_the_encoder_passes_the_checks_that_a_table_can(estimator, check):
+def test_the_encoder_passes_the_checks_that_a_table_can(estimator, check, global_seed):
     check(estimator)
 
 

@@ -25,6 +25,7 @@ from .._checks import Seed, generator, keep_warning_filters
 from ._audit import FEWEST_PERMUTATIONS, Procedure, audited_label, examine
 from ..fairness._attributes import PLAIN, Continuous, Protection, read_rows
 from ..fairness._certificate import Certificate
+from ..probes._models import seeded
 from ..rows._container import GivenRows, Rows, as_frame, split
 from ..rows._dask import as_pandas, is_dask
 from ..rows._sources import TableLike, as_matrix, dense, total_variance
@@ -184,7 +185,7 @@ def compare(
     test_size : float
         The share of each group that is held out.
     random_state : int, generator or None
-        Seeds the split and the audits.
+        Seeds the split, the audits, and each estimator that has no seed of its own.
     sample_weight, intersect, continuous, unknown, pos_label
         As in `audit`. They are also given to every estimator that takes them.
 
@@ -219,7 +220,7 @@ def compare(
         rows = []
         for _, estimator in named:
             start = time.perf_counter()
-            fitted = fit_copy(estimator, given.subset(~test), settings)
+            fitted = fit_copy(seeded(estimator, seed), given.subset(~test), settings)
             seconds = time.perf_counter() - start
             figures = audit_figures(read.with_X(fitted.transform(given.X)), test, pos_label, seed)
             variance = variance_kept(fitted, read.subset(test))

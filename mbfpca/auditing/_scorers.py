@@ -170,7 +170,7 @@ def fair_scorer(
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> from mbfpca import fair_scorer
     >>> X, y, sex = [[0], [1], [1], [1]], pd.Series([0, 1, 1, 1]), pd.Series(["f", "f", "m", "m"])
-    >>> fair_scorer(sex)(DecisionTreeClassifier().fit(X, y), X, y)
+    >>> fair_scorer(sex)(DecisionTreeClassifier(random_state=0).fit(X, y), X, y)
     0.5
     """
     check_choice("metric", metric, ["accuracy", "roc_auc", "gap", "leakage"])

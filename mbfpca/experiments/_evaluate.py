@@ -34,6 +34,7 @@ from ..fairness._attributes import PLAIN, encode_groups, encode_labels, positive
 from ..fairness._gaps import fairness_gaps
 from ..fairness._kernel import median_bandwidth
 from ..fairness._mmd import mmd2
+from ..probes._models import seeded
 from ..rows._container import GivenRows, Rows, as_frame, split
 from ..rows._sources import TableLike, as_matrix, dense
 
@@ -144,7 +145,8 @@ def score_classifier(train: Part, test: Part, pos_label: Hashable = None) -> dic
     "Accuracy and gaps on the test rows, by the paper's scoring and by the honest one."
     scores = {}
     for prefix, taught in [("", test), ("honest ", train)]:
-        predicted = SVC(gamma=1, C=1).fit(taught.X, taught.y).predict(test.X)
+        classifier = SVC(gamma=1, C=1, random_state=0)  # or it draws from NumPy's global state
+        predicted = classifier.fit(taught.X, taught.y).predict(test.X)
         gaps = fairness_gaps(test.y, predicted, test.group, pos_label=pos_label)
         scores[f"{prefix}%Acc"] = 100 * np.mean(predicted == test.y)
         for kind in ("dp", "eop", "eod"):
@@ -255,7 +257,7 @@ def evaluate(
     splits : int, or pairs of positions
         How many 70/30 splits to draw within each group, or the training and test rows of each.
     random_state : int, generator or None
-        Seeds the splits.
+        Seeds the splits, and each method that has no seed of its own.
     pos_label : label, optional
         As in `fairness_gaps`. It is also given to every method that takes it.
     cache : path, optional
@@ -299,13 +301,15 @@ def evaluate(
     label = pd.Series(labels).to_numpy()[classes]
 
     results = []
-    pairs = positions_of(splits, table, group_codes, generator(random_state))
+    rng = generator(random_state)
+    pairs = positions_of(splits, table, group_codes, rng)
+    seed = int(rng.integers(2**31))
     with keep_warning_filters():
         for number, (train, test) in enumerate(pairs):
             scaled = standardised(table, train)
             training = GivenRows(scaled, group_as_given, label).subset(train)
             for name, method in methods.items():
-                fit = fit_or_recall(method, training, cache, pos_label)
+                fit = fit_or_recall(seeded(method, seed), training, cache, pos_label)
                 Z = dense(as_matrix(fit.model.transform(scaled)))
                 V = plane_of(fit.model, scaled, Z)
 

@@ -8,8 +8,8 @@ __all__ = ['BULK', 'BULK_WIDTH', 'CLIP', 'TRIMMINGS', 'FLAT', 'EXTREME', 'DUST',
            'BOOSTED_TREES', 'BOOST_RATE', 'FEWEST_BOOSTS', 'MOST_BOOSTS', 'LEAF_ROWS', 'FULL_EFFORT_ROWS',
            'LINEAR_STEPS', 'ROWS_PER_TREE', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS', 'ROWS_PER_LEVEL',
            'standardise', 'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe', 'boosted_trees', 'forest',
-           'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe', 'all_probes',
-           'trained', 'scores_of']
+           'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'seeded', 'Probe',
+           'all_probes', 'trained', 'scores_of']
 
 # %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #000dbef3
 import warnings
@@ -313,7 +313,18 @@ class CountsProbe(BaseEstimator):
     def decision_function(self, level: np.ndarray) -> np.ndarray:
         return self.means_[level[:, 0]]
 
-# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #9d3217a2
+# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #8f3dc2e6
+def seeded(estimator: BaseEstimator, seed: int) -> BaseEstimator:
+    "An unfitted copy, with `seed` for each `random_state` in it that is None."
+    model = clone(estimator)
+    unseeded = [
+        name
+        for name, value in model.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    return model.set_params(**dict.fromkeys(unseeded, seed))
+
+# %% ../../nbs/4_internals/05_evidence/05_probes.ipynb #cae9a35d
 class Probe(NamedTuple):
     "A model, and the view of the representation that it is given."
 
@@ -342,7 +353,7 @@ def all_probes(
         raise ValueError("probes must be a dict of scikit-learn classifiers by name.")
     for name, model in own.items():
         if is_regressor(model) == (not groups):
-            probes[f"your {name}" if name in probes else name] = Probe(model, "raw")
+            probes[f"your {name}" if name in probes else name] = Probe(seeded(model, seed), "raw")
     return probes
 
 

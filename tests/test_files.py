@@ -319,3 +319,12 @@ def test_an_archive_under_the_wrong_name_is_not_blamed_on_its_encoding(cli, tabl
     Path("f.csv").write_bytes(gzip.compress(table.to_csv().encode()))
     status, _, messages = cli(FIT, "f.csv")
     assert status == 2 and "not what its name says" in messages and "--encoding" not in messages
+
+
+def test_spaces_around_a_sheets_table_are_no_rows(tmp_path, table):
+    table.to_excel(tmp_path / "clean.xlsx", index=False)
+    with pd.ExcelWriter(tmp_path / "spaces.xlsx") as writer:
+        table.to_excel(writer, index=False, startrow=1)
+        for cell in ("A1", f"B{len(table) + 4}", "Z5"):
+            writer.book.active[cell] = " "
+    pd.testing.assert_frame_equal(read(tmp_path / "spaces.xlsx"), read(tmp_path / "clean.xlsx"))

@@ -270,7 +270,8 @@ def _sheet(path: Path, dialect: Dialect) -> Iterator[pd.DataFrame]:
     cells = pd.DataFrame(rows, dtype=object)
     cells = cells.where(cells.notna(), "")
     cells.index += dialect.skip_rows + 1
-    filled_rows, filled_columns = np.nonzero(cells != "")
+    is_filled = cells.map(lambda value: not isinstance(value, str) or bool(value.strip()))
+    filled_rows, filled_columns = np.nonzero(is_filled)
     if filled_rows.size:
         yield cells.iloc[filled_rows[0] : filled_rows[-1] + 1, : filled_columns.max() + 1]
 

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from helpers import Unaudited
 from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
-from mbfpca import FairEncoder, FairScorecard
+from mbfpca import FairEncoder, FairScorecard, certify
 from mbfpca.columns._encoding import EMPTY, OTHER, Bins, TableEncoder, UnseenValues, cuts_of
 from mbfpca.columns._reader import ColumnReader
 from mbfpca.rows._container import FEWEST_PEOPLE, read_label
@@ -166,7 +167,7 @@ def test_a_few_peoples_words_are_never_saved(kind, visits, tmp_path, one_probe):
     model = kind("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
     model.save(tmp_path / "model.json")
     model.save_report(tmp_path / "report.html")
-    model.check(table).save(tmp_path / "check.html")
+    model.check(table, y).save(tmp_path / "check.html")
     assert sorted(model.compared_) == ["f", "m"]
     for path in tmp_path.iterdir():
         assert "Meier" not in path.read_text("utf-8"), path.name
@@ -189,6 +190,67 @@ def test_more_rows_of_the_same_people_change_no_range_and_no_scale():
     np.testing.assert_allclose([encoder.mean_, encoder.scale_], [expected.mean_, expected.scale_])
 
 
+def test_each_month_of_a_person_counts_where_their_labels_differ():
+    rng = np.random.default_rng(0)
+    ids = np.repeat(np.arange(300), 24)
+    arrears = rng.normal(size=len(ids))
+    label = read_label(rng.random(len(ids)) < expit(1.5 * arrears - 4), len(ids))
+    assert cuts_of(arrears, label, ids)[-1] > 1
+    assert len(cuts_of(arrears, label, ids)) >= 3
+
+
+def test_no_range_is_one_persons():
+    ids = np.arange(3000).clip(max=2960)  # the last person has 40 rows
+    savings = np.where(ids == 2960, 9e6, ids % 100)
+    label = read_label((ids == 2960) | (ids % 97 == 0), 3000)
+    for guide in (label, None):
+        assert not [cut for cut in cuts_of(savings, guide, ids) if cut > 100]
+    assert cuts_of(savings, label)[-1] > 100
+
+
+def test_repeated_rows_cost_the_encoder_no_variance():
+    kept = []
+    for visits in (1, 12):
+        table, _ = panel(np.random.default_rng(0), visits)
+        table = table.assign(sex=table.sex == "m", debt=np.cos(table.person))
+        model = Unaudited("sex", ids="person").fit(table)
+        kept.append(model.projection_.explained_variance_ratio_.sum())
+    assert kept[1] > 0.9 * kept[0]
+
+
+def test_a_certificate_does_not_name_a_few_peoples_label():
+    table, y = panel(np.random.default_rng(0), visits=8)
+    found = certify(1 * (table.pay > 0), table.sex, y=y, ids=table.person, fairness="eod")
+    assert set(found.pairs.label) == {"y=Fail", "y=Pass", "rare y, class 3"}
+
+
+def test_an_encoder_of_people_with_many_rows_keeps_its_levels():
+    table, y = panel(np.random.default_rng(0), visits=20)
+    table = table.assign(sex=np.where(table.sex == "m", "m", "f"), debt=np.cos(table.person))
+    model = Unaudited("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
+    level = np.unique(model.transform(table), axis=0, return_inverse=True)[1]
+    assert len(model.quantizer_.centres_) > 10
+    assert table.person.groupby(level).nunique().min() >= FEWEST_PEOPLE
+    assert roc_auc_score(y == "Pass", (y == "Pass").groupby(level).transform("mean")) > 0.75
+
+
+def test_a_few_stray_rows_do_not_hide_a_stand_in(one_probe):
+    rng = np.random.default_rng(0)
+    table, y = panel(rng, visits=12)
+    is_married_woman = (table.sex == "f") & (table.person % 2 == 0)
+    table["title"] = np.where(is_married_woman | (rng.random(len(table)) < 0.005), "Mrs", "none")
+    card = FairScorecard("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
+    assert "Mrs" in card.stand_ins_.value.tolist()
+
+
+def test_a_check_sizes_a_group_by_its_people(one_probe):
+    table, y = panel(np.random.default_rng(0), visits=8)
+    card = FairScorecard("sex", ids="person", min_group_size=30, max_gap=0.5, pos_label="Pass")
+    found = card.fit(table, y).check(table)  # the four people of a third sex have 32 rows
+    assert found.decide() == card.decide() == "pass"
+    assert found.certificate.uncovered == ["rare group 1 of sex"]
+
+
 def test_no_rate_on_a_card_is_one_persons(one_probe):
     table, y = panel(np.random.default_rng(1), visits=8)
     table.loc[table.person.between(30, 33), "pay"] = np.nan
@@ -200,8 +262,10 @@ def test_no_rate_on_a_card_is_one_persons(one_probe):
     in_top_band = card.transform(table)[:, 0] == len(card.bands_)
     chosen = table.person[in_top_band].iloc[-1]
     kept = (~in_top_band | (table.person == chosen)) & y.isin(["Pass", "Fail"])
-    top = card.check(table[kept], y[kept]).bands.iloc[-1]
-    assert top.rows >= FEWEST_PEOPLE and np.isnan(top.label_rate)
+    for columns in (table, table.drop(columns="sex")):
+        top = card.check(columns[kept], y[kept]).bands.iloc[-1]
+        assert top.rows >= FEWEST_PEOPLE and np.isnan(top.label_rate)
+    assert card.bands_["share of rare group 1 of sex"].isna().all()
 
 
 @pytest.mark.slow

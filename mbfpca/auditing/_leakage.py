@@ -51,9 +51,9 @@ from mbfpca.rows._container import (
     FEWEST_PEOPLE,
     Attribute,
     Rows,
-    count_people,
     draw,
     members,
+    people_in,
     share_out,
     sizes_of,
     stratified,
@@ -460,12 +460,12 @@ def model_of_label(
     else:
         positives = [positive_code(label.values, pos_label)]
         notes = [f"The gaps are for the label {label.values[positives[0]]}."]
-    people = count_people(label.codes, folds.rows.ids, len(label.values))
     for k, value in enumerate(label.values):
         absent = [
             name for g, name in enumerate(folds.attribute.groups) if k not in truth[group == g]
         ]
         if absent:
-            rows = "with a rare label" if people[k] < FEWEST_PEOPLE else f"labelled {value}"
+            is_rare = people_in(label.codes == k, folds.rows.ids) < FEWEST_PEOPLE
+            rows = "with a rare label" if is_rare else f"labelled {value}"
             notes.append(f"The gaps among rows {rows} leave out {absent}: no such row was scored.")
     return _class_figures(truth, predicted[scored], group, weight, positives), notes

@@ -61,13 +61,11 @@ from ..fairness._attributes import Continuous, Protection
 from ..fairness._certificate import Certificate, listed, prove, unless_copied
 from ..fairness._groups import label_strata
 from ..fairness._ratio import with_ratio
-from ..rows._container import Attributes, GivenRows, Label, Rows, read_label, split
+from ..rows._container import Attributes, GivenRows, Label, Rows, Table, read_label, split
 from ..rows._sources import ColumnLike, TableLike
 
 # %% ../../nbs/4_internals/07_certified/01_chain.ipynb #8ea9d4eb
-def with_comparable_groups(
-    train: Rows[pd.DataFrame], fairness: str, pos_label: Hashable
-) -> Rows[pd.DataFrame]:
+def with_comparable_groups(train: Rows[Table], fairness: str, pos_label: Hashable) -> Rows[Table]:
     "The training rows, with only the groups that have a row of each label that is compared."
     strata = label_strata(fairness, train.y, len(train), pos_label).values()
     attributes = []
@@ -247,15 +245,20 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
 
         with user_call(self.get_params()) as notes, config_context(transform_output="default"):
             if lacking:
-                given = GivenRows.paired(table, weight=sample_weight)
+                has_ids = roles.ids and not set(roles.ids) & set(lacking)
+                ids = table[roles.ids] if has_ids else None
+                given = GivenRows.paired(table, weight=sample_weight, ids=ids)
                 given = given.with_X(self.reader_.transform(table))
-                rows = Rows(given.counted().X, weight=given.counted_weight())
+                rows = Rows(
+                    given.counted().X, weight=given.counted_weight(), ids=given.counted_ids()
+                )
             else:
                 rows = read_again(table, sample_weight, roles, self.reader_, self.certificate_)
             self._check_batch(rows.X)
             pos_label = self.pos_label_
             if y is not None:
-                label = self._label_again(GivenRows.paired(table, y=y, weight=sample_weight))
+                labelled = GivenRows.paired(table, y=y, weight=sample_weight)
+                label = self._label_again(labelled, rows.ids)
                 rows = replace(rows, y=label)
                 pos_label = as_label_value(pos_label, label)
             output = rows.with_X(self._output(rows.X))
@@ -352,14 +355,14 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         self.label_name_ = None if label is None else label.name
         self.pos_label_ = None if label is None else label.positive
 
-    def _label_again(self, given: GivenRows[pd.DataFrame]) -> Label:
+    def _label_again(self, given: GivenRows[pd.DataFrame], ids: np.ndarray | None) -> Label:
         "The label of new rows that have weight, read against the fit's record."
         column = label_column(given.counted())
         within_classes = self.fairness != "dp"
         unlabelled = self.unlabelled if within_classes else "ignore"
         # A file of format 3 may compare groups within the values of a quantity.
         if self.label_ is not None and not (self.label_.is_quantity and within_classes):
-            return self.label_.read(column, self.reader_, unlabelled)
+            return self.label_.read(column, self.reader_, unlabelled, ids)
         warn(
             "This model holds no record of a label's classes, so it cannot check that "
             "this label means what the fit's did."

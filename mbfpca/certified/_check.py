@@ -26,6 +26,7 @@ from ..columns._reader import ColumnProblem, ColumnReader, report
 from ..columns._roles import Roles
 from ..columns._values import as_known_groups
 from ..explaining._cost import mean_label
+from ..fairness._attributes import is_large
 from ..fairness._certificate import Certificate, listed
 from ..fairness._gaps import UNDEFINED, Interval, concordance
 from ..rows._container import FEWEST_PEOPLE, RARE_GROUP, Attributes, GivenRows, Rows
@@ -182,7 +183,7 @@ def with_certified_groups(
             attribute = attribute._replace(groups=as_known_groups(attribute.groups, certified))
             absent = [name for name in certified if name not in attribute.groups]
             attribute = attribute._replace(groups=[*attribute.groups, *absent])
-            kept = (attribute.sizes() >= min_group_size) | np.isin(attribute.groups, certified)
+            kept = is_large(attribute, min_group_size) | np.isin(attribute.groups, certified)
         else:  # a quantity's ranges are cut afresh
             kept = np.ones(len(attribute.groups), bool)
         if kept.sum() > 1:

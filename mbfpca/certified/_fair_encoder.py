@@ -17,7 +17,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._checks import Message, Remedy, Seed, check_number, suppress_warnings, warn
-from ._chain import TableModel
+from ._chain import TableModel, with_comparable_groups
 from ._choice import Candidate, Forecast, Limits, in_order
 from ..columns._encoding import EVEN_RANGES, TableEncoder
 from ..columns._expected import expected_label
@@ -128,7 +128,8 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     test_size : float
         The share of each group that is set aside for `audit_` and `certificate_`.
     ids : str or list of str, optional
-        The column that says which rows are one person. People are then split and counted.
+        The column that says which rows are one person. People are then split and counted, and
+        the projection is fitted on one row of each.
     min_group_size : int
         Groups with fewer people in the whole table are left out, and named as uncovered.
     missing : a value, a list, or a dict of them by column
@@ -255,7 +256,9 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
             self.n_components, label_weight=label_weight, tau=self.tau, verbose=self.verbose
         )
         self.projection_.set_params(**in_both_steps)
-        variances = fit_projection(self.projection_, self.encoder_, encoded)
+        # The projection takes its rows for independent, and would mistake repeated noise for a leak.
+        people = with_comparable_groups(encoded.one_row_each(), self.fairness, self.pos_label_)
+        variances = fit_projection(self.projection_, self.encoder_, people)
         self.columns_ = review(self.encoder_, self.projection_, variances, left_out)
         if self.max_gap is None:
             return [Candidate(None, strain=0.0, usefulness=1.0)]

@@ -52,7 +52,7 @@ from ..explaining._cost import target_of
 from ..fairness._attributes import Continuous
 from ..fairness._certificate import listed
 from ..fairness._groups import Comparisons, compare_groups
-from ..rows._container import FEWEST_PEOPLE, GivenRows, Rows, count_people
+from ..rows._container import FEWEST_PEOPLE, GivenRows, Rows, count_people, people_in
 from ..rows._sources import ColumnLike, TableLike
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #a8699d1e
@@ -214,8 +214,10 @@ def describe_bands(
     overall = float(np.average(label, weights=labelled))
 
     def shares(members: np.ndarray) -> np.ndarray:
+        if people_in(members, rows.ids) < FEWEST_PEOPLE:
+            return np.full(n_bands, np.nan)
         totals = np.bincount(band - 1, rows.weights * members, n_bands)
-        return totals / (totals.sum() or np.nan)
+        return totals / totals.sum()
 
     table = {
         "band": np.arange(n_bands) + 1,

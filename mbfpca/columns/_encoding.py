@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['RANGES', 'BEYOND_CHANCE', 'TO_BE_CUT', 'RANGE_ROWS', 'RANGE_SHARE', 'SPARSE_RANGES', 'TREE_ROWS', 'EVEN_RANGES',
-           'EMPTY', 'OTHER', 'LIMIT', 'common_categories', 'between', 'cuts_of', 'range_names', 'Partition', 'Bins',
-           'UnseenValues', 'TableEncoder']
+           'EMPTY', 'OTHER', 'LIMIT', 'common_categories', 'between', 'design_effect', 'cuts_of', 'range_names',
+           'Partition', 'Bins', 'UnseenValues', 'TableEncoder']
 
 # %% ../../nbs/4_internals/06_columns/03_encoding.ipynb #667cb222
 from collections import Counter
@@ -35,7 +35,14 @@ from mbfpca.columns._values import (
     is_far,
     thinned,
 )
-from ..rows._container import FEWEST_PEOPLE, Label, Rows, count_people, label_to_predict
+from mbfpca.rows._container import (
+    FEWEST_PEOPLE,
+    Label,
+    Rows,
+    count_people,
+    label_to_predict,
+    people_in,
+)
 from ..rows._sources import ColumnLike, TableLike
 
 # %% ../../nbs/4_internals/06_columns/03_encoding.ipynb #8f036a71
@@ -44,13 +51,6 @@ def common_categories(column: pd.Series, ids: np.ndarray | None) -> list[str]:
     codes, names = category_codes(column)
     people = count_people(codes, ids, len(names))
     return list(compress(names, people >= FEWEST_PEOPLE))
-
-
-def _one_row_each(rows: Rows[pd.DataFrame]) -> Rows[pd.DataFrame]:
-    "One row of each person, and always the same one."
-    if rows.ids is None:
-        return rows
-    return rows.subset(rows.one_per_person(np.random.default_rng(0)))
 
 # %% ../../nbs/4_internals/06_columns/03_encoding.ipynb #ac786218
 RANGES = 16  # at most, where a label guides them; a person can still read that many
@@ -78,40 +78,58 @@ def _even_starts(rank: np.ndarray) -> np.ndarray:
     "The ranks at which tenths of the rows start. A value with over a tenth starts a range too."
     tenths = np.quantile(rank, np.arange(1, EVEN_RANGES) / EVEN_RANGES, method="lower")
     crowded = np.flatnonzero(np.bincount(rank) > len(rank) / EVEN_RANGES)
-    rows_below = np.append(0, np.bincount(rank).cumsum())
-    starts = [0]
-    for start in np.unique(np.concatenate([tenths + 1, crowded])):
-        in_range = rows_below[start] - rows_below[starts[-1]]
-        above = len(rank) - rows_below[start]
-        if min(in_range, above) >= FEWEST_PEOPLE:
-            starts.append(start)
-    return np.array(starts[1:], int)
+    return np.unique(np.concatenate([tenths + 1, crowded]))
 
 
-def _least_rows(rank: np.ndarray) -> int:
+def _without_rare_ranges(starts: np.ndarray, rank: np.ndarray, ids: np.ndarray | None) -> list[int]:
+    "The `starts` that leave enough people in the range below them, and above."
+    kept = [0]
+    for start in starts:
+        below = people_in((rank >= kept[-1]) & (rank < start), ids)
+        above = people_in(rank >= start, ids)
+        if min(below, above) >= FEWEST_PEOPLE:
+            kept.append(start)
+    return kept[1:]
+
+
+def design_effect(label: Label, ids: np.ndarray | None) -> float:
+    "How many rows say as much of the label as one row of a new person would."
+    if ids is None:
+        return 1.0
+    Y = label.centred()
+    totals = pd.DataFrame(Y).groupby(ids).sum().to_numpy()
+    return max(np.sum(totals**2) / np.sum(Y**2), 1.0)
+
+
+def _least_rows(rank: np.ndarray, effect: float) -> int:
     "The fewest rows that a guided range may hold."
     uncommon_rows = len(rank) - np.bincount(rank).max()
     wide_enough = min(RANGE_SHARE * len(rank), uncommon_rows / SPARSE_RANGES)
-    return max(RANGE_ROWS, round(wide_enough))
+    return round(max(RANGE_ROWS * effect, wide_enough))
 
 
-def _guided_starts(rank: np.ndarray, label: Label) -> np.ndarray:
+def _guided_starts(rank: np.ndarray, label: Label, ids: np.ndarray | None) -> np.ndarray:
     "The ranks at which the leaves of a tree for the label start, once it is pruned of chance."
     n_rows = len(rank)
     n_labels = len(np.unique(label.codes))
     if n_labels < 2:
         return np.empty(0, int)
 
+    effect = design_effect(label, ids)
+    evidence = n_rows / effect  # in independent rows
+
     # The tree's `ccp_alpha` is the impurity that a cut must remove to be beyond chance.
     if label.is_quantity:
         target = stats.zscore(stats.rankdata(label.codes))
-        tree = DecisionTreeRegressor(ccp_alpha=BEYOND_CHANCE / n_rows)
+        tree = DecisionTreeRegressor(ccp_alpha=BEYOND_CHANCE / evidence)
     else:
         target = label.codes
         threshold = stats.chi2.isf(stats.chi2.sf(BEYOND_CHANCE, 1), n_labels - 1)
         in_bits = threshold / (2 * np.log(2))  # the statistic is twice the entropy lost, in nats
-        tree = DecisionTreeClassifier(criterion="entropy", ccp_alpha=in_bits / n_rows)
-    tree.set_params(max_leaf_nodes=RANGES, min_samples_leaf=_least_rows(rank), random_state=0)
+        tree = DecisionTreeClassifier(criterion="entropy", ccp_alpha=in_bits / evidence)
+    tree.set_params(
+        max_leaf_nodes=RANGES, min_samples_leaf=_least_rows(rank, effect), random_state=0
+    )
     nodes = tree.fit(rank[:, None], target).tree_
 
     is_cut = nodes.feature >= 0
@@ -124,7 +142,7 @@ def _guided_starts(rank: np.ndarray, label: Label) -> np.ndarray:
     return np.ceil(np.sort(thresholds)).astype(int)
 
 
-def cuts_of(values: np.ndarray, label: Label | None) -> list[float]:
+def cuts_of(values: np.ndarray, label: Label | None, ids: np.ndarray | None = None) -> list[float]:
     "Where to cut a column of numbers into ranges, in rising order."
     usable = ~np.isnan(values)
     if label is not None:
@@ -133,8 +151,10 @@ def cuts_of(values: np.ndarray, label: Label | None) -> list[float]:
         return []
     rows = thinned(np.flatnonzero(usable), TREE_ROWS)
     distinct, rank = np.unique(values[rows], return_inverse=True)  # trees work in single precision
-    starts = _even_starts(rank) if label is None else _guided_starts(rank, label.subset(rows))
-    return [between(float(distinct[k - 1]), float(distinct[k])) for k in starts]
+    ids = None if ids is None else ids[rows]
+    starts = _even_starts(rank) if label is None else _guided_starts(rank, label.subset(rows), ids)
+    kept = _without_rare_ranges(starts, rank, ids)
+    return [between(float(distinct[k - 1]), float(distinct[k])) for k in kept]
 
 
 def range_names(cuts: list[float]) -> list[str]:
@@ -188,13 +208,12 @@ class Bins(Saving, BaseEstimator):
         ids: np.ndarray | None = None,
     ) -> Self:
         "Find the bins of a table that has been read. `ids` are codes for the rows' persons."
-        people = _one_row_each(Rows(table, y=label, ids=ids))
         self.categories_: dict[str, list[str] | None] = {}
         self.cuts_: dict[str, list[float]] = {}
         for name, column in table.items():
             if holds_numbers(column):
                 self.categories_[name] = None
-                self.cuts_[name] = cuts_of(as_numbers(people.X[name]), people.y)
+                self.cuts_[name] = cuts_of(as_numbers(column), label, ids)
             else:
                 common = common_categories(column, ids)
                 self.categories_[name] = [value for value in common if value]
@@ -338,7 +357,7 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
             table = reader.fit_transform(table, problems)
             report(problems)
         label = None if y is None else label_to_predict(y, len(table))
-        people = _one_row_each(Rows(table, y=label, ids=ids))
+        people = Rows(table, ids=ids).one_row_each().X
 
         self.reader_ = reader
         self.categories_: dict[str, list[str] | None] = {}
@@ -346,12 +365,11 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
         scalings = []  # the mean and the scale of each encoded column
         for name, column in table.items():
             if holds_numbers(column):
-                values = as_numbers(people.X[name])
                 self.categories_[name] = None
-                scalings.append(_mean_and_scale(values))
+                scalings.append(_mean_and_scale(as_numbers(people[name])))
                 # Ranges of two values would only repeat the number.
                 has_ranges = label is not None and column.nunique() > 2
-                cuts = cuts_of(values, people.y) if has_ranges else []
+                cuts = cuts_of(as_numbers(column), label, ids) if has_ranges else []
                 if cuts:
                     self.cuts_[name] = cuts
                     scalings += [(0.0, 1.0)] * (len(cuts) + 1)

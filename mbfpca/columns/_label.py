@@ -37,6 +37,7 @@ from mbfpca.rows._container import (
     count_people,
     label_to_predict,
     no_answer_codes,
+    people_in,
     read_label,
 )
 from ..rows._dask import plain_values
@@ -179,18 +180,24 @@ class LabelRecord:
             positions = np.where(positions < 0, -1, is_positive)
         return Label(positions, self.outcomes, False, self.name)
 
-    def _rare_position(self, unseen: pd.Series) -> int | None:
-        "The position of a rare class, if the `unseen` values may all be rare ones."
+    def _rare_position(self, unseen: pd.Series, people: int) -> int | None:
+        "The position of a rare class, if the `unseen` values of so many people may all be rare ones."
         names = [spelling(value) for value in self.classes]
         rare = [k for k, name in enumerate(names) if name.startswith(RARE_CLASS)]
-        if not rare or len(unseen) >= FEWEST_PEOPLE * len(rare):
+        if not rare or people >= FEWEST_PEOPLE * len(rare):
             return None
         found = [spelling(value) for value in unseen.unique()]
         if set(retyped([*names, *found])) & set(found):
             return None
         return rare[0]
 
-    def read(self, column: pd.Series, reader: ColumnReader, unlabelled: str) -> Label:
+    def read(
+        self,
+        column: pd.Series,
+        reader: ColumnReader,
+        unlabelled: str,
+        ids: np.ndarray | None = None,
+    ) -> Label:
         "A later label, with the meaning that it had at the fit. Raises on a class that the fit never saw."
         column = column.rename(self.name)
         problems: list[ColumnProblem] = []
@@ -204,7 +211,7 @@ class LabelRecord:
         values = label_values(column, reader, "classes", unlabelled, problems)
         positions = class_positions(values, self.classes)
         unseen = (positions < 0) & values.notna().to_numpy()
-        rare = self._rare_position(values[unseen])
+        rare = self._rare_position(values[unseen], people_in(unseen, ids))
         if unseen.any() and rare is not None:
             warn(f"In {unseen.sum():,} rows, the label {self.name!r} was taken for a rare class.")
             positions = np.where(unseen, rare, positions)

@@ -27,7 +27,7 @@ from .._threads import suitable_threads
 from ._base import all_or_nothing
 from ..fairness._attributes import Continuous, Protection, read_rows
 from ..fairness._groups import Comparisons, compare_groups
-from ..rows._container import FEWEST_PEOPLE, GivenRows, Rows, count_people, label_to_predict
+from ..rows._container import FEWEST_PEOPLE, GivenRows, Rows, label_to_predict
 from ..rows._dask import as_pandas
 from ..rows._sources import ColumnLike, TableLike
 
@@ -136,10 +136,9 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return KDTree(centres).query(points)[1]
 
 
-def _cut(points: Rows[np.ndarray], n_levels: int, rng: np.random.Generator) -> np.ndarray:
+def _cut(points: np.ndarray, n_levels: int, rng: np.random.Generator) -> np.ndarray:
     "The centres of the pieces."
-    sample = points.subset(rng.permutation(len(points))[:KMEANS_ROWS])
-    some = sample.X
+    some = points[rng.permutation(len(points))[:KMEANS_ROWS]]
     count = min(PIECES, len(points) // ROWS_PER_PIECE)
     rounded = np.round((some - some.mean(axis=0)) * _unit_variance(some), DISTINCT_DIGITS)
     most = min(len(np.unique(rounded, axis=0)), max(len(some) // FEWEST_PEOPLE, 1))
@@ -147,10 +146,8 @@ def _cut(points: Rows[np.ndarray], n_levels: int, rng: np.random.Generator) -> n
     kmeans = KMeans(count, n_init=1, max_iter=KMEANS_STEPS, random_state=int(rng.integers(2**31)))
     with suitable_threads(0):  # threads would change the last bits
         kmeans.fit(some)
-    people = count_people(kmeans.labels_, sample.ids, count)
-    if people.max() < FEWEST_PEOPLE:
-        return some.mean(axis=0, keepdims=True)
-    return kmeans.cluster_centers_[people >= FEWEST_PEOPLE]
+    sizes = np.bincount(kmeans.labels_, minlength=count)
+    return kmeans.cluster_centers_[sizes >= min(FEWEST_PEOPLE, len(some))]
 
 # %% ../../nbs/4_internals/03_other_estimators/03_quantizer.ipynb #30de6f74
 class Pieces(NamedTuple):
@@ -183,7 +180,7 @@ def cut_into_pieces(
     centred = X - X.mean(axis=0)
     metric = _metric(centred, Y, label_weight)
     points = X @ metric
-    centres = _cut(Rows(points, ids=rows.ids), n_levels, rng)
+    centres = _cut(rows.with_X(points).one_row_each().X, n_levels, rng)
     occupied, piece = np.unique(_nearest(points, centres), return_inverse=True)
     member = sparse.csr_array((weight / weight.sum(), (piece, np.arange(len(X)))))
 

@@ -28,7 +28,7 @@ from mbfpca.explaining._cost import (
 )
 from ..fairness._certificate import RISK
 from ..fairness._gaps import weighted_auc
-from ..rows._container import FEWEST_PEOPLE, Rows, count_people
+from ..rows._container import FEWEST_PEOPLE, Rows
 from ..rows._sources import TableLike
 
 # %% ../../nbs/4_internals/08_explaining/01_columns.ipynb #5d92f84c
@@ -43,10 +43,9 @@ def find_stand_ins(bins: Bins, train: Rows[pd.DataFrame]) -> pd.DataFrame:
     for attribute in train.groups.shown():
         counts = np.zeros((len(attribute.groups), len(described)), int)
         for code in range(len(attribute.groups)):
-            members = attribute.codes == code
-            ids = attribute.subset(members).ids
-            counts[code] = count_people(codes[members], ids, len(described))
-        sizes = count_people(attribute.codes, attribute.ids, len(attribute.groups))[:, None]
+            members = codes[attribute.codes == code]
+            counts[code] = np.bincount(members.ravel(), minlength=len(described))
+        sizes = attribute.sizes()[:, None]
         low = np.nan_to_num(stats.beta.ppf(RISK, counts, sizes - counts + 1), nan=0)
         high = np.nan_to_num(stats.beta.isf(RISK, counts + 1, sizes - counts), nan=1)
         for k in np.flatnonzero(low.max(axis=0) >= RATIO * high.min(axis=0)):

@@ -19,7 +19,7 @@ from ..fairness._attributes import obvious_positive, positive_code
 from ..fairness._gaps import Interval, group_rates, ratio_of_rates
 from ..fairness._groups import label_strata
 from ..probes._models import Probe, tree_probe
-from ..rows._container import FEWEST_PEOPLE, Attribute, Label, Rows, count_people
+from ..rows._container import FEWEST_PEOPLE, Attribute, Label, Rows, people_in
 from ..rows._sources import TableLike
 
 # %% ../../nbs/4_internals/08_explaining/02_cost.ipynb #d230a742
@@ -134,8 +134,7 @@ COST_COLUMNS = [
 def mean_label(target: np.ndarray, weight: np.ndarray, ids: np.ndarray | None = None) -> float:
     "The weighted mean of the known `target`, or NaN if it would tell of a few particular people."
     counted = ~np.isnan(target) & (weight > 0)
-    (people,) = count_people(np.where(counted, 0, -1), ids, 1)
-    if people < FEWEST_PEOPLE:
+    if people_in(counted, ids) < FEWEST_PEOPLE:
         return np.nan
     return float(np.average(target[counted], weights=weight[counted]))
 

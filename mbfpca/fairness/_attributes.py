@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_GROUPS', 'NUMBERED_GROUPS', 'WHOLE_NUMBERED_GROUPS', 'ROWS_PER_GROUP', 'HANDFUL', 'PLAIN_LABELS', 'BANDS',
            'Continuous', 'PLAIN', 'MOST_ABSENT', 'OTHERS_ABSENT', 'most_groups', 'encode_labels', 'obvious_positive',
-           'positive_code', 'mid_ranks', 'intersection', 'Protection', 'read_attributes', 'encode_groups', 'read_rows']
+           'positive_code', 'mid_ranks', 'intersection', 'Protection', 'is_large', 'read_attributes', 'encode_groups',
+           'read_rows']
 
 # %% ../../nbs/4_internals/04_data/02_attributes.ipynb #55751229
 from bisect import bisect_left
@@ -206,7 +207,7 @@ MOST_ABSENT = 200  # combinations with no row that are named; there can be milli
 OTHERS_ABSENT = "every other combination with no row"
 
 
-def _is_large(attribute: Attribute, least: int) -> np.ndarray:
+def is_large(attribute: Attribute, least: int) -> np.ndarray:
     "A mask of the groups that have `least` people. A person counts by the share of their rows in it."
     ids = attribute.ids
     share = None if ids is None else 1 / np.bincount(ids)[ids]
@@ -247,7 +248,7 @@ def _sets_of_groups(columns: list[Attribute], protection: Protection) -> list[At
             )
     if len(attributes) < len(separate):
         joint = attributes[0]
-        left_out = joint.only(_is_large(joint, protection.min_group_size)).codes < 0
+        left_out = joint.only(is_large(joint, protection.min_group_size)).codes < 0
         for column in separate:
             if len(column.groups) > 1 and (column.codes[left_out] >= 0).any():
                 attributes.append(column)
@@ -259,7 +260,7 @@ def _without_small_groups(attributes: list[Attribute], protection: Protection) -
     kept = []
     uncovered = []
     for attribute in attributes:
-        large = _is_large(attribute, protection.min_group_size)
+        large = is_large(attribute, protection.min_group_size)
         if large.sum() == 1 and not protection.may_be_alone:
             large[:] = False  # one group is compared with nobody
         uncovered += attribute.only(~large).shown_groups()

@@ -454,7 +454,7 @@ def cells_of(
     rows: Rows[TableLike], counted: np.ndarray, fairness: str, pos_label: Hashable
 ) -> Iterator[Stratum]:
     "For each attribute and label, the rows of each group among the `counted` ones."
-    strata = label_strata(fairness, rows.y, len(rows), pos_label)
+    strata = label_strata(fairness, rows.y, len(rows), pos_label, rows.ids)
     for attribute in rows.groups:
         for label, within in strata.items():
             codes = np.where(within & counted, attribute.codes, -1)

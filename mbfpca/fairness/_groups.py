@@ -27,7 +27,15 @@ from mbfpca.fairness._attributes import (
     read_attributes,
 )
 from ._mmd import gaussian_kernel
-from ..rows._container import Attribute, Attributes, Cells, Label, first_rows
+from mbfpca.rows._container import (
+    FEWEST_PEOPLE,
+    Attribute,
+    Attributes,
+    Cells,
+    Label,
+    first_rows,
+    people_in,
+)
 from ..rows._sources import ColumnLike
 
 # %% ../../nbs/4_internals/02_mmd/01_groups.ipynb #cc36d9bb
@@ -134,7 +142,11 @@ MOST_ABSENCES = 20  # that a message names; more would bury it
 
 
 def label_strata(
-    fairness: str, y: ColumnLike | Label | None, n_rows: int, pos_label: Hashable
+    fairness: str,
+    y: ColumnLike | Label | None,
+    n_rows: int,
+    pos_label: Hashable,
+    ids: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     "A mask of the rows of each label within which groups are compared, by the label's name."
     check_choice("fairness", fairness, ["dp", "eop", "eod"])
@@ -146,7 +158,13 @@ def label_strata(
         raise ValueError(Message(cause, Remedy("fairness", "dp", "to compare them over all rows")))
     codes, labels = encode_labels(y, n_rows)
     wanted = range(len(labels)) if fairness == "eod" else [positive_code(labels, pos_label)]
-    return {f"y={labels[k]}": codes == k for k in wanted}
+    strata = {}
+    for k in wanted:
+        within = codes == k
+        may_be_a_note = len(wanted) > 2 and isinstance(labels[k], str)
+        is_rare = may_be_a_note and people_in(within, ids) < FEWEST_PEOPLE
+        strata[f"rare y, class {k + 1}" if is_rare else f"y={labels[k]}"] = within
+    return strata
 
 
 def _report_absences(attribute: Attribute, presence: dict[str, np.ndarray]) -> None:
@@ -242,7 +260,8 @@ def compare_groups(
 ) -> Comparisons:
     "The comparisons that `fairness` asks for."
     attributes = read_attributes(sensitive_features, n_rows, protection, weight).each
-    return compare_attributes(attributes, label_strata(fairness, y, n_rows, pos_label), weight)
+    strata = label_strata(fairness, y, n_rows, pos_label, attributes[0].ids)
+    return compare_attributes(attributes, strata, weight)
 
 # %% ../../nbs/4_internals/02_mmd/01_groups.ipynb #d417353c
 SMALL_GROUP = 20  # below this, a mean is uncertain by over a fifth of a standard deviation

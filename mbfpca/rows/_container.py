@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['FEWEST_PEOPLE', 'MOST_NUMBERED_CLASSES', 'MOST_CLASSES', 'CODE_LIKE', 'MOST_CODES', 'LONG_CODE', 'RARE_GROUP',
-           'Table', 'OtherTable', 'Part', 'Cells', 'FEWEST_ASIDE', 'exact_frame', 'count_people', 'as_frame',
-           'factorise', 'keep_codes', 'check_not_missing', 'Label', 'read_label', 'no_answer_codes', 'label_to_predict',
-           'Attribute', 'Attributes', 'GivenRows', 'Rows', 'members', 'sizes_of', 'draw', 'share_out', 'stratified',
-           'first_rows', 'in_proportion', 'thin', 'split']
+           'Table', 'OtherTable', 'Part', 'Cells', 'FEWEST_ASIDE', 'exact_frame', 'count_people', 'people_in',
+           'as_frame', 'factorise', 'keep_codes', 'check_not_missing', 'Label', 'read_label', 'no_answer_codes',
+           'label_to_predict', 'Attribute', 'Attributes', 'GivenRows', 'Rows', 'members', 'sizes_of', 'draw',
+           'share_out', 'stratified', 'first_rows', 'in_proportion', 'thin', 'split']
 
 # %% ../../nbs/4_internals/04_data/01_rows.ipynb #46dfbafd
 import re
@@ -87,6 +87,11 @@ def count_people(codes: np.ndarray, ids: np.ndarray | None, count: int = 0) -> n
         n_people = ids.max(initial=0) + 1
         shifted = np.unique(shifted * n_people + ids) // n_people
     return np.bincount(shifted.ravel(), minlength=count + 1)[1:]
+
+
+def people_in(mask: np.ndarray, ids: np.ndarray | None) -> int:
+    "How many people have a row in `mask`."
+    return int(mask.sum()) if ids is None else len(np.unique(ids[mask]))
 
 # %% ../../nbs/4_internals/04_data/01_rows.ipynb #c0d81181
 def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
@@ -442,6 +447,12 @@ class Rows(Generic[Table]):
         chosen = np.zeros(len(self), bool)
         chosen[order] = ~pd.Series(self.ids[order]).duplicated()
         return chosen
+
+    def one_row_each(self) -> Self:
+        "One row of each person, and always the same one."
+        if self.ids is None:
+            return self
+        return self.subset(self.one_per_person(np.random.default_rng(0)))
 
 # %% ../../nbs/4_internals/04_data/01_rows.ipynb #0781fe78
 Cells: TypeAlias = list[np.ndarray]  # the positions of each cell's rows

@@ -245,8 +245,8 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
 
         with user_call(self.get_params()) as notes, config_context(transform_output="default"):
             if lacking:
-                has_ids = roles.ids and not set(roles.ids) & set(lacking)
-                ids = table[roles.ids] if has_ids else None
+                has_ids = all(name in table for name in roles.ids)
+                ids = table[roles.ids] if roles.ids and has_ids else None
                 given = GivenRows.paired(table, weight=sample_weight, ids=ids)
                 given = given.with_X(self.reader_.transform(table))
                 rows = Rows(

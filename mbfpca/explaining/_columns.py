@@ -166,9 +166,7 @@ class Effects:
             swapped = self.rank(self.total - part + part_of_other)
 
             holders = self.weight * (column == stand_in.bin)
-            if (
-                np.count_nonzero(holders) < FEWEST_PEOPLE
-            ):  # the rates would be particular people's decisions
+            if np.count_nonzero(holders) < FEWEST_PEOPLE:  # the rates would be their decisions
                 table.append((values[other], np.nan, np.nan))
                 continue
             selected = _mean(self.ranked >= self.cut_off, holders)

@@ -26,13 +26,12 @@ from mbfpca.columns._values import (
     Notation,
     Values,
     as_numbers,
-    distinct_values,
+    category_codes,
     doubtful_points,
     holds_flags,
     holds_numbers,
     read_by_styles,
     remedies_for,
-    spelling,
 )
 
 # %% ../../nbs/4_internals/06_columns/02_reader.ipynb #79fabb43
@@ -204,10 +203,8 @@ def read_numbers(
 # %% ../../nbs/4_internals/06_columns/02_reader.ipynb #764f4817
 def as_categories(column: pd.Series, notation: Notation) -> pd.Series:
     "The column as categories, each in one spelling. An empty value is missing."
-    codes, values = distinct_values(notation.blank(column))
-    spellings = pd.Series([spelling(value) or None for value in values], dtype=object)
-    place, names = pd.factorize(spellings, sort=True)
-    categories = pd.Categorical.from_codes(place[codes], names)
+    codes, names = category_codes(notation.blank(column))
+    categories = pd.Categorical.from_codes(codes - 1, pd.Index(names[1:], dtype=object))
     return pd.Series(categories, column.index, name=column.name)
 
 

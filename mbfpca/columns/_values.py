@@ -129,9 +129,10 @@ def distinct_values(column: pd.Series) -> tuple[np.ndarray, list]:
 
 
 def category_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    "Each row's position among the categories, and those in sorted order. The empty one is always there."
+    "Each row's position among the categories, and those in sorted order. The empty one is always first."
     codes, values = distinct_values(column)
-    place, names = pd.factorize(pd.Series([spelling(value) for value in values]), sort=True)
+    spellings = pd.Series([spelling(value) for value in values], dtype=object)
+    place, names = pd.factorize(spellings, sort=True)
     return place[codes], names.tolist()
 
 # %% ../../nbs/4_internals/06_columns/01_values.ipynb #6cae815e

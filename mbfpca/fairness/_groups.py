@@ -189,7 +189,7 @@ def _strata_of(
     attribute: Attribute, labelled: dict[str, np.ndarray], weight: np.ndarray
 ) -> Iterator[tuple[np.ndarray, _Stratum]]:
     "An attribute's stratum within each label that two of its groups have, with a mask of its rows."
-    attribute = attribute._replace(groups=attribute.shown_groups())
+    attribute = attribute.shown()
     presence = {label: attribute.subset(rows).sizes() > 0 for label, rows in labelled.items()}
     _report_absences(attribute, presence)
     for label, present in presence.items():

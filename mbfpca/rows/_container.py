@@ -291,6 +291,10 @@ class Attribute(NamedTuple):
                 shown[g] = f"{RARE_GROUP} {number} of {self.name}"
         return shown
 
+    def shown(self) -> "Attribute":
+        "With its `shown_groups` for names."
+        return self._replace(groups=self.shown_groups())
+
     def only(self, kept: np.ndarray) -> "Attribute":
         "With the groups of a mask. Rows of the others become unknown."
         codes = keep_codes(self.codes, kept)
@@ -312,7 +316,7 @@ class Attributes:
 
     def shown(self) -> Self:
         "With the groups' names as others may see them."
-        return replace(self, each=[each._replace(groups=each.shown_groups()) for each in self])
+        return replace(self, each=[attribute.shown() for attribute in self])
 
 # %% ../../nbs/4_internals/04_data/01_rows.ipynb #26003418
 Table = TypeVar("Table", bound=TableLike, covariant=True)

@@ -207,7 +207,7 @@ def available(*remedies: Remedy) -> list[Remedy]:
 
 
 def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
-    "Warn, pointing at the first caller outside this package."
+    "Warn, pointing at the first caller outside this package and scikit-learn, which wraps it."
     warning = category(message) if isinstance(message, str) else message
     call = _current_call.get()
     if call is not None:
@@ -217,7 +217,7 @@ def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     vars(warning)["ours"] = True  # the command line shows these, and no other library's
     frame = sys._getframe()
     level = 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mbfpca."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("mbfpca.", "sklearn.")):
         frame = frame.f_back
         level += 1
     warnings.warn(warning, stacklevel=level)

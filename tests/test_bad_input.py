@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from mbfpca import FPCA, MbFPCA, MomentFairPCA, audit, compare, mmd2, tradeoff
+from mbfpca import FPCA, FairScorecard, MbFPCA, MomentFairPCA, audit, compare, mmd2, tradeoff
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
@@ -143,6 +143,15 @@ def test_keeping_every_column_cannot_meet_tau(data, tau):
     with pytest.warns(ConvergenceWarning, match="least MMD².*fewer components") as caught:
         model = MbFPCA(6, tau=tau).fit(X, sensitive_features=group)
     assert not model.feasible_ and f"{model.mmd2_[0]:.2e}" in str(caught[0].message)
+    assert caught[0].filename == __file__
+
+
+def test_a_warning_points_at_the_caller_past_scikit_learns_wrapper(people, one_probe):
+    hired = people.pop("hired")
+    card = FairScorecard("sex", max_gap=0.5).fit(people, hired)
+    people.loc[0, "city"] = "Kiel"
+    with pytest.warns(UserWarning, match="not seen in training") as caught:
+        card.transform(people)
     assert caught[0].filename == __file__
 
 

@@ -112,6 +112,40 @@ def test_a_card_that_predicts_worse_is_not_green(card):
     assert card.check(new, ~y).page().colour == "unsure"
 
 
+def test_a_card_that_has_stopped_predicting_is_no_pass(card):
+    new, y = applicants(6000, 1)
+    assert card.check(new, y.mask(y.index % 10 == 0, ~y)).decide() == "pass"
+    found = card.check(new, y.to_numpy()[::-1])
+    assert found.decide() == "inconclusive" and "power to predict" in found.verdict
+
+
+def test_labels_of_the_selected_alone_do_not_stop_a_pass():
+    card = FairScorecard("sex", max_gap=0.4, cut_offs=[0.32], unlabelled="ignore")
+    card.fit(*applicants(3000, 0))
+    new, y = applicants(6000, 1)
+    found = card.check(new, y.astype("boolean").where(card.transform(new)[:, 0] == 2))
+    assert found.auc == 0.5 and found.decide() == "pass"
+
+
+@pytest.mark.parametrize(("share", "decision"), [(0, "inconclusive"), (0.02, "pass")])
+def test_a_rare_flag_that_is_wiped_is_no_pass(share, decision):
+    table, y = applicants(4000, 0)
+    table["bankrupt"] = 1 * (table.index < 120)
+    card = FairScorecard("sex", max_gap=0.25).fit(table, y & (table.bankrupt == 0))
+    new = applicants(6000, 1)[0]
+    found = card.check(new.assign(bankrupt=1 * (new.index < share * 6000)))
+    assert found.drift.max() < 0.25 and found.decide() == decision
+
+
+def test_small_drifts_that_add_up_in_the_bands_are_no_pass(card):
+    new = applicants(20_000, 1)[0]
+    found = card.check(
+        new.assign(pay=new.pay - 0.45, debts=new.debts + (new.index % 2) * (new.debts < 3))
+    )
+    assert found.moved == [] and found.certificate.decide() == "pass"
+    assert found.decide() == "inconclusive" and "mix of bands" in found.verdict
+
+
 def test_only_drift_in_a_used_column_stops_a_pass(card):
     new = applicants(6000, 1)[0]
     assert card.check(new.assign(idle=new.idle + 9)).decide() == "pass"

@@ -221,9 +221,9 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
     ) -> Check:
         """Judge the model again on new rows, by the rule of its fit, and measure what has moved.
 
-        It is no pass if a column that the model uses has drifted far. "eop" and "eod" need `y`,
-        whose classes must be among those of the fit. A model that was fitted with weights needs
-        them here too.
+        It is no pass if a column that the model uses has drifted far, or a scorecard's mix of bands
+        has, or its bands have stopped predicting `y`. "eop" and "eod" need `y`, whose classes must
+        be among those of the fit. A model that was fitted with weights needs them here too.
 
         The result has `decide()`, `save(path)`, `checksum` (the model's), `certificate` (None
         without the protected columns), `audit` (None with a limit), `drift` (each column's

@@ -73,6 +73,29 @@ def test_it_says_which_way_it_runs():
     card = FairScorecard("group", max_gap=0.3, pos_label="bad").fit(table, y)
     assert (card.explain(table).outcome == "lower chance of loan = bad").all()
     assert "higher chance of loan = bad" in card.to_sql("t").replace("\n-- ", " ")
+    verdict = card.set_params(min_ratio=0.5).fit(table, y).verdict
+    assert "higher chance of loan = bad. The ratio covers only the high bands" in verdict
+
+
+@pytest.mark.slow
+def test_parity_flattens_a_steady_risk_and_does_not_zigzag(one_probe):
+    wrong_way = []
+    for seed in range(6):
+        card = FairScorecard("group").fit(*borrowers(20_000, seed))
+        steps = np.diff(card.points_.query("column == 'pay' and rows > 0").points)
+        wrong_way.append(-steps.clip(max=0).sum())
+    assert max(wrong_way) < 20  # where turns have no price, 60 to 130 points
+
+
+@pytest.mark.slow
+def test_a_few_large_losses_earn_no_points_for_their_branches(one_probe):
+    for seed in range(8):
+        table, repaid = borrowers(6000, seed)
+        rng = np.random.default_rng(100 + seed)
+        table["branch"] = rng.integers(300, size=6000)
+        loss = ~repaid * (rng.random(6000) < 0.15) * rng.lognormal(7, 1, 6000)
+        card = FairScorecard("group", max_gap=0.3, categorical="branch").fit(table, loss)
+        assert not card.points_.query("column == 'branch'").points.any()
 
 
 @pytest.mark.slow
@@ -132,6 +155,22 @@ def test_cut_offs_that_ties_forbid_are_refused_with_some_that_work():
         card.fit(table, y)
     (remedy,) = error.value.args[0].remedies
     assert len(card.set_params(cut_offs=remedy.value).fit(table, y).bands_) == 2
+
+
+def test_a_useless_card_does_not_stand_in_for_a_tied_one():
+    "Two flags matter. Only points that rank a flagged quarter first can select a quarter."
+    rng = np.random.default_rng(0)
+    in_b = rng.random(3000) < 0.5
+    table = pd.DataFrame({"group": in_b})
+    table["late"] = 1 * (rng.random(3000) < 0.1 + 0.4 * in_b)
+    table["debts"] = 1 * (rng.random(3000) < 0.05 + 0.3 * in_b)
+    y = rng.random(3000) < expit(2 - 2 * table.late - 1.5 * table.debts)
+    card = FairScorecard("group", max_gap=0.9, cut_offs=[0.2])
+    with pytest.raises(ValueError, match="same score") as error:
+        card.fit(table, y)
+    (remedy,) = error.value.args[0].remedies
+    card.set_params(cut_offs=remedy.value).fit(table, y)
+    assert roc_auc_score(y, card.transform(table)[:, 0]) > 0.7
 
 
 @pytest.mark.parametrize(

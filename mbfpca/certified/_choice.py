@@ -193,22 +193,24 @@ MOST_MARGINS = 5  # a candidate that fails by more was not unlucky
 
 
 def limits_within_reach(
-    ordered: Sequence[Candidate[Step]], forecast: Forecast, limits: Limits
+    ordered: Sequence[Candidate[Step]], forecast: Forecast, proof: Certificate
 ) -> list[Remedy]:
-    "Looser limits, in hundredths, that a useful candidate should pass. None is named that says nothing."
+    "Limits, in hundredths, that a useful candidate should pass. Each is looser than what was proved."
     enough = USEFUL * ordered[-1].usefulness
     useful = next((each for each in ordered if each.usefulness >= enough), ordered[-1])
-    remedies = []
+    n_missed = proof.missed_gap + proof.missed_ratio
+    remedies: list[Remedy] = []
     for margins in range(2, MOST_MARGINS + 1):
-        if limits.max_gap is not None:
+        remedies = []
+        if proof.max_gap is not None:
             gap = float(np.ceil(100 * forecast.bound(useful.shares, margins)) / 100)
-            if limits.max_gap < gap < 1:
+            if proof.gap < gap < 1:
                 remedies.append(Remedy("max_gap", gap, "for a gap that is within reach"))
-        if limits.min_ratio is not None:
+        if proof.ratio is not None:
             ratio = float(np.floor(100 * forecast.ratios(useful.shares, margins)[1:].min()) / 100)
-            if 0 < ratio < limits.min_ratio:
+            if 0 < ratio < proof.ratio:
                 remedies.append(Remedy("min_ratio", ratio, "for a ratio that is within reach"))
-        if remedies:
+        if len(remedies) >= max(n_missed, 1):
             break
     return remedies
 
@@ -231,9 +233,12 @@ def warn_of_choice(
     if not proof.missed and chosen.usefulness >= LITTLE * best:
         return
 
-    looser = limits_within_reach(ordered, forecast, Limits(proof.max_gap, proof.min_ratio))
-    both = " Both limits need loosening." if len(looser) > 1 else ""
-    asked = " and ".join(str(each) for each in (proof.max_gap, proof.min_ratio) if each is not None)
+    looser = limits_within_reach(ordered, forecast, proof)
+    both = " Both limits may need loosening." if len(looser) > 1 else ""
+    limits = {"gap": proof.max_gap, "ratio": proof.min_ratio}
+    asked = " and ".join(
+        f"{limit} on the {name}" for name, limit in limits.items() if limit is not None
+    )
     if proof.missed:
         reached = []
         if proof.missed_gap:

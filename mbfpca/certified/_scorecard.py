@@ -22,17 +22,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Message, Remedy, Seed, check_choice, check_number, require_columns, warn
 from .._threads import serial_blas
-from mbfpca.certified._bands import (
-    MOST_BANDS,
-    Card,
-    band_rates,
-    cards_at,
-    cards_for,
-    nearest_starts,
-)
+from ._bands import MOST_BANDS, Card, band_rates, cards_along, cards_for
 from ._chain import TableModel
 from ._choice import Candidate, Forecast, Limits, in_order
 from mbfpca.certified._points import (
+    EITHER_WAY,
     Likelihood,
     anchors_of,
     cut_off_gaps,
@@ -118,7 +112,7 @@ def fit_points(
     codes = bins.codes(train.X)
     silent = count_people(codes, train.ids, n_bins) < FEWEST_PEOPLE
     silent[list(denied)] = True
-    design, bounded = design_of(bins, silent, directions)
+    design, steps = design_of(bins, silent, directions)
     unscored = columns_without_points(bins, design, denied)
     if not design.shape[1]:
         return [], unscored
@@ -131,18 +125,18 @@ def fit_points(
     people = 1 / float(share_of_person @ share_of_person)
     X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
     with serial_blas():
-        free = next(points_path(X, design, bounded, loss, penalty, rho, prior, anchors))
+        free = next(points_path(X, design, steps, loss, penalty, rho, prior, anchors))
         idle = idle_columns(X, bins, design, free, loss, prior, people)
 
     for name in idle:
         unscored[name] = "adds nothing to the prediction beyond chance"
         silent[bins.spans()[name]] = True
-    design, bounded = design_of(bins, silent, directions)
+    design, steps = design_of(bins, silent, {**dict.fromkeys(bins.cuts_, EITHER_WAY), **directions})
     if not design.shape[1]:
         return [], unscored
     X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
     with serial_blas():
-        path = points_path(X, design, bounded, loss, penalty, rho, prior, anchors)
+        path = points_path(X, design, steps, loss, penalty, rho, prior, anchors)
         return [np.round(POINTS_PER_UNIT * v).astype(int) for v in path], unscored
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #adbebd5d
@@ -161,6 +155,7 @@ def check_cut_offs(cut_offs: float | Sequence[float] | None) -> None:
 
 def propose_cards(
     path: Sequence[np.ndarray],
+    bins: Bins,
     codes: np.ndarray,
     loss: Likelihood,
     forecast: Forecast,
@@ -168,21 +163,15 @@ def propose_cards(
     cut_offs: Sequence[float],
 ) -> list[Candidate[Card]]:
     "Cards for the training rows, whose bins are `codes`, in the order of their tests."
-    candidates: list[Candidate[Card]] = []
-    for points in path:
-        score = points[codes].sum(axis=1)
-        if cut_offs:
-            candidates += cards_at(points, score, loss, forecast, limits, cut_offs)
-        else:
-            candidates += cards_for(points, score, loss, forecast, limits)
-    if candidates:
-        return in_order(candidates)
-    if not cut_offs:
+    if cut_offs:
+        candidates = cards_along(path, bins, codes, loss, forecast, limits, cut_offs)
+    else:
+        candidates = []
+        for points in path:
+            candidates += cards_for(points, points[codes].sum(axis=1), loss, forecast, limits)
+    if not candidates:
         raise ValueError("The columns say nothing of the label, so no bands can be cut.")
-    _, selected = nearest_starts(path[-1][codes].sum(axis=1), forecast.weight, cut_offs)
-    nearest = sorted({round(float(share), 3) for share in selected})
-    cause = f"Too many people have the same score to select the shares {list(cut_offs)}."
-    raise ValueError(Message(cause, Remedy("cut_offs", nearest, "for the nearest that can be")))
+    return in_order(candidates)
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #c9fb1df2
 def describe_bins(
@@ -276,7 +265,8 @@ class FairScorecard(TableModel[Card]):
         The largest gap in selection rates, for any rule that sees the band alone.
     min_ratio : float, optional
         At every cut-off of the band, each group is selected at least this often relative to any
-        other; 0.8 is the four-fifths rule. `max_gap` may then be None. With both, both are proved.
+        other; 0.8 is the four-fifths rule. To be selected is to be in a high band, so `pos_label`
+        must be the favourable class. `max_gap` may then be None. With both, both are proved.
     cut_offs : list of float, optional
         The shares of people to select, such as [0.8]. They fix the bands.
     stand_ins : {"drop", "keep"}
@@ -308,7 +298,7 @@ class FairScorecard(TableModel[Card]):
         The two classes as they were given, or None for a quantity. One against the rest gives
         such as "not Pass" and "Pass".
     verdict : str
-        What `decide()` answers, in words: whether the limits were proved.
+        What `decide()` answers, in words: whether the limits were proved, and what a high band means.
     label_, certificate_, certified_gap_, audit_, columns_, stand_ins_, selection_, cost_, notes_
         As in `FairEncoder`. `label_.direction` says which outcome a high score means.
 
@@ -364,6 +354,16 @@ class FairScorecard(TableModel[Card]):
     def _label(self) -> LabelRecord:
         assert self.label_ is not None  # no scorecard is fitted or loaded without one
         return self.label_
+
+    @property
+    def verdict(self) -> str:
+        "The decision in words, with what was found, the rule, and what a high band means."
+        sentences = [super().verdict, self._label().direction]
+        if self.certificate_.min_ratio is not None:
+            sentences.append(
+                "The ratio covers only the high bands, so this must be the favourable outcome."
+            )
+        return " ".join(sentences)
 
     @available_if(_has_classes)
     def predict_proba(self, X: TableLike) -> np.ndarray:
@@ -439,7 +439,7 @@ class FairScorecard(TableModel[Card]):
         check_is_fitted(self)
         columns = list(self.feature_names_in_)
         query = to_select(table, self.reader_, self.encoder_, self.card_, columns, band, details)
-        return as_comment(f"{self.verdict} {self._label().direction}") + query
+        return as_comment(self.verdict) + query
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         return np.array(["band"], object)
@@ -522,7 +522,9 @@ class FairScorecard(TableModel[Card]):
         codes = self.encoder_.codes(train.X)
         described = describe_bins(self.encoder_, codes, target_of(train, self.pos_label_), train)
         self.points_ = described.assign(unconstrained_points=path[0])
-        return propose_cards(path, codes, loss, forecast, self._limits(), as_list(self.cut_offs))
+        return propose_cards(
+            path, self.encoder_, codes, loss, forecast, self._limits(), as_list(self.cut_offs)
+        )
 
     def _levels(
         self, table: pd.DataFrame, candidates: list[Candidate[Card]]

@@ -208,10 +208,11 @@ def _too_few_rows(pairs: pd.DataFrame, max_gap: float) -> str:
     if pairs.observed.max() > ROOM * max_gap:
         return f"{found} The rows are too few to tell whether the gap is real, so more rows alone may not help."
     factor = (((pairs.bound - pairs.observed) / (max_gap - pairs.observed)) ** 2).max()
+    factor = np.ceil(10 * factor) / 10
     return f"The rows are too few. {found} If it stays so, about {factor:.1f} times as many rows would be needed."
 
 
-def _too_few_selected(ratios: pd.DataFrame, min_ratio: float) -> str:
+def _too_few_for_ratio(ratios: pd.DataFrame, min_ratio: float) -> str:
     "The worst cut-off, and whether more rows would settle it."
     worst = ratios.loc[ratios.bound.idxmin()]
     found = (
@@ -220,7 +221,7 @@ def _too_few_selected(ratios: pd.DataFrame, min_ratio: float) -> str:
     )
     if (ratios.observed <= min_ratio).any():
         return f"{found} The rows are too few to tell whether the low ratio is real, so more rows alone may not help."
-    return f"Too few people are selected to prove the ratio. {found}"
+    return f"The rows are too few to prove the ratio. {found}"
 
 # %% ../../nbs/4_internals/05_evidence/02_certificate.ipynb #fb715495
 @dataclass(frozen=True, repr=False, eq=False)
@@ -390,7 +391,7 @@ class Certificate:
             return self._why_no_gap(self.max_gap)
         assert self.ratios is not None and self.min_ratio is not None  # the ratio was missed
         small = _small_groups(self.pairs, self.ratios[self.ratios.bound < self.min_ratio])
-        return small or Message(_too_few_selected(self.ratios, self.min_ratio))
+        return small or Message(_too_few_for_ratio(self.ratios, self.min_ratio))
 
     def _why_no_gap(self, max_gap: float) -> Message:
         "Why the gap is neither proved to be within the limit nor shown to be over it."

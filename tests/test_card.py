@@ -99,6 +99,29 @@ def test_a_few_large_losses_earn_no_points_for_their_branches(one_probe):
 
 
 @pytest.mark.slow
+def test_a_long_tail_does_not_hide_a_column_that_matters(one_probe):
+    for seed in range(6):
+        table = borrowers(8000, seed)[0]
+        rng = np.random.default_rng(100 + seed)
+        table["product"] = rng.choice(["loan", "card", "lease"], 8000, p=[0.696, 0.3, 0.004])
+        loss = rng.lognormal(0.7 * table.pay + 0.6 * (table["product"] == "card"), 1.5)
+        card = FairScorecard("group", max_gap=0.3).fit(table, loss)
+        assert card.points_.query("column == 'product'").points.any()
+
+
+def test_cut_offs_give_no_card_that_ranks_backwards():
+    rng = np.random.default_rng(0)
+    in_b = rng.random(2000) < 0.5
+    table = pd.DataFrame({"group": in_b})
+    for name in ("late", "debts"):
+        table[name] = 1 * (rng.random(2000) < 0.35 + 0.3 * in_b)
+    y = rng.random(2000) < expit(1.5 - 2 * table.late - table.debts)
+    card = FairScorecard("group", max_gap=0.02, cut_offs=[0.5]).fit(table, y)
+    assert card.decide() != "pass"
+    assert roc_auc_score(y, card.transform(table)[:, 0]) > 0.5
+
+
+@pytest.mark.slow
 def test_a_rare_category_and_a_repeated_column_earn_points():
     table, y = borrowers()
     table["bankrupt"] = np.where(table.index < 80, "yes", "no")

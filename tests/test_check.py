@@ -119,12 +119,27 @@ def test_a_card_that_has_stopped_predicting_is_no_pass(card):
     assert found.decide() == "inconclusive" and "power to predict" in found.verdict
 
 
-def test_labels_of_the_selected_alone_do_not_stop_a_pass():
+@pytest.mark.parametrize("overrides", [0, 0.005])
+def test_labels_of_the_selected_alone_do_not_stop_a_pass(overrides):
     card = FairScorecard("sex", max_gap=0.4, cut_offs=[0.32], unlabelled="ignore")
     card.fit(*applicants(3000, 0))
-    new, y = applicants(6000, 1)
-    found = card.check(new, y.astype("boolean").where(card.transform(new)[:, 0] == 2))
-    assert found.auc == 0.5 and found.decide() == "pass"
+    new, y = applicants(20_000, 1)
+    is_known = (card.transform(new)[:, 0] == 2) | (new.index < overrides * 20_000)
+    found = card.check(new, y.astype("boolean").where(is_known))
+    assert found.auc < 0.57 and found.decide() == "pass"
+
+
+def test_the_rows_of_a_few_people_are_no_drift():
+    def monthly(n, seed, flagged):
+        table, y = applicants(n, seed)
+        table = table.assign(person=table.index, flag=1 * (table.index < flagged), repaid=y)
+        return table.loc[table.index.repeat(12)].reset_index(drop=True)
+
+    table = monthly(2000, 0, flagged=40)
+    repaid = table.pop("repaid")
+    card = FairScorecard("sex", max_gap=0.3, ids="person").fit(table, repaid)
+    assert card.check(monthly(300, 1, flagged=1)).moved == []
+    assert card.check(monthly(3000, 1, flagged=1)).moved == ["flag"]
 
 
 @pytest.mark.parametrize(("share", "decision"), [(0, "inconclusive"), (0.02, "pass")])

@@ -196,7 +196,7 @@ def cards_at(
     limits: Limits,
     cut_offs: Sequence[float],
 ) -> list[Candidate[Card]]:
-    "The card that selects each share in `cut_offs`, or none if ties in the `score` forbid it."
+    "The card that selects each share in `cut_offs`. There is none if ties forbid it, or it ranks backwards."
     asked = np.array(cut_offs)
     starts, selected = nearest_starts(score, forecast.weight, cut_offs)
     tolerance = np.minimum(NEAR, NEAR_SHARE * np.minimum(asked, 1 - asked))
@@ -204,7 +204,8 @@ def cards_at(
     if len(starts) <= len(asked) or (np.abs(selected - asked) > tolerance).any():
         return []
     pieces = Pieces(points, score, starts, loss, forecast, limits)
-    return [pieces.candidate(range(1, len(starts)))]
+    candidate = pieces.candidate(range(1, len(starts)))
+    return [candidate] if candidate.usefulness > 0 else []
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #94d43328
 BLENDS = 4  # for each set of points; with fewer, much of a limit can go unspent

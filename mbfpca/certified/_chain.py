@@ -387,7 +387,7 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
     def _drift(self, rows: Rows[pd.DataFrame]) -> tuple[pd.Series, list[str]]:
         "Each column's population stability index, and the columns that have moved far."
         if self.bins_ is not None:
-            return drift_of(self.bins_, self.n_rows_["training"], rows.X, rows.weight)
+            return drift_of(self.bins_, self.n_rows_["training"], rows)
         warn(
             "This model was saved without the shares of its training rows, so drift cannot be measured."
         )

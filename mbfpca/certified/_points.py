@@ -9,11 +9,11 @@ __all__ = ['CUT_OFFS', 'SMOOTHING', 'GRID', 'ScorePenalty', 'EITHER_WAY', 'PRIOR
 
 # %% ../../nbs/4_internals/07_certified/06_points.ipynb #5ac88d59
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, optimize, sparse, stats
 from scipy.special import chdtrc, expit
 
 from ..columns._encoding import EMPTY, Bins
@@ -38,6 +38,13 @@ class Likelihood:
         loss = np.maximum(score, 0) + np.log1p(tail) - self.target * score
         chance = np.where(score > 0, 1, tail) / (1 + tail)
         return float(self.share @ loss), self.share * (chance - self.target)
+
+    def of_ranks(self) -> Self:
+        "The loss for a quantity's standardised ranks."
+        labelled = self.share > 0
+        target = np.zeros(len(labelled))
+        target[labelled] = stats.zscore(stats.rankdata(self.target[labelled]))
+        return replace(self, target=target)
 
 
 def likelihood_of(label: Label, pos_label: Hashable, weight: np.ndarray) -> Likelihood:
@@ -308,13 +315,16 @@ def idle_columns(
 ) -> list[str]:
     "The columns whose points v, fitted with no penalty, add nothing to the others' beyond chance."
     curvature, residual = _curvature_and_residuals(X, loss, v)
-    spread = loss.share @ residual**2
-    dispersion = spread if loss.is_quantity else 1.0
-    cumulant = max(loss.share @ residual**4 - 3 * spread**2, 0) / dispersion**2
     P = sparse.csr_array(design)
     precision = P.T @ prior @ P
     C = np.linalg.inv(P.T @ curvature @ P + precision)
     theta = np.linalg.solve((P.T @ P).toarray(), P.T @ v)
+    spread = loss.share @ residual**2
+    dispersion = 1.0
+    if loss.is_quantity:
+        degrees_used = len(C) - np.sum(C * precision)
+        dispersion = spread * people / max(people - degrees_used, 1)
+    cumulant = max(loss.share @ residual**4 - 3 * spread**2, 0) / dispersion**2
     spans = bins.spans()
     unknowns = {name: design[span].any(axis=0) for name, span in spans.items()}
     blocks = {name: np.flatnonzero(own) for name, own in unknowns.items() if own.any()}

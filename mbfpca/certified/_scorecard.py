@@ -46,7 +46,14 @@ from ..explaining._cost import target_of
 from ..fairness._attributes import Continuous
 from ..fairness._certificate import listed
 from ..fairness._groups import Comparisons, compare_groups
-from ..rows._container import FEWEST_PEOPLE, GivenRows, Rows, count_people, people_in
+from mbfpca.rows._container import (
+    FEWEST_PEOPLE,
+    GivenRows,
+    Rows,
+    count_people,
+    effective_people,
+    people_in,
+)
 from ..rows._sources import ColumnLike, TableLike
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #a8699d1e
@@ -121,13 +128,17 @@ def fit_points(
     rho = np.full(len(comparisons.names), 1 / len(comparisons.names))
     prior = prior_of(bins, silent, rows=1 / (loss.share @ loss.share))
     anchors = anchors_of(bins)
-    share_of_person = loss.share if train.ids is None else np.bincount(train.ids, loss.share)
-    people = 1 / float(share_of_person @ share_of_person)
+    people = effective_people(loss.share, train.ids)
     X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
-    with serial_blas():
-        free = next(points_path(X, design, steps, loss, penalty, rho, prior, anchors))
-        idle = idle_columns(X, bins, design, free, loss, prior, people)
 
+    def idle_under(tested: Likelihood) -> list[str]:
+        with serial_blas():
+            free = next(points_path(X, design, steps, tested, penalty, rho, prior, anchors))
+            return idle_columns(X, bins, design, free, tested, prior, people)
+
+    idle = idle_under(loss)
+    if idle and loss.is_quantity:
+        idle = [name for name in idle_under(loss.of_ranks()) if name in idle]
     for name in idle:
         unscored[name] = "adds nothing to the prediction beyond chance"
         silent[bins.spans()[name]] = True

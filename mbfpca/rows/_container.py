@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['FEWEST_PEOPLE', 'MOST_NUMBERED_CLASSES', 'MOST_CLASSES', 'CODE_LIKE', 'MOST_CODES', 'LONG_CODE', 'RARE_GROUP',
            'Table', 'OtherTable', 'Part', 'Cells', 'FEWEST_ASIDE', 'exact_frame', 'count_people', 'people_in',
-           'as_frame', 'factorise', 'keep_codes', 'check_not_missing', 'Label', 'read_label', 'no_answer_codes',
-           'label_to_predict', 'Attribute', 'Attributes', 'GivenRows', 'Rows', 'members', 'sizes_of', 'draw',
-           'share_out', 'stratified', 'first_rows', 'in_proportion', 'thin', 'split']
+           'effective_people', 'as_frame', 'factorise', 'keep_codes', 'check_not_missing', 'Label', 'read_label',
+           'no_answer_codes', 'label_to_predict', 'Attribute', 'Attributes', 'GivenRows', 'Rows', 'members', 'sizes_of',
+           'draw', 'share_out', 'stratified', 'first_rows', 'in_proportion', 'thin', 'split']
 
 # %% ../../nbs/4_internals/04_data/01_rows.ipynb #46dfbafd
 import re
@@ -92,6 +92,12 @@ def count_people(codes: np.ndarray, ids: np.ndarray | None, count: int = 0) -> n
 def people_in(mask: np.ndarray, ids: np.ndarray | None) -> int:
     "How many people have a row in `mask`."
     return int(mask.sum()) if ids is None else len(np.unique(ids[mask]))
+
+
+def effective_people(weight: np.ndarray, ids: np.ndarray | None) -> float:
+    "Kish's effective size, where each person weighs as much as all of their rows."
+    of_person = weight if ids is None else np.bincount(ids, weight)
+    return float(of_person.sum() ** 2 / (of_person @ of_person))
 
 # %% ../../nbs/4_internals/04_data/01_rows.ipynb #c0d81181
 def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:

@@ -35,8 +35,9 @@ class Likelihood:
             error = score - self.target
             return float(self.share @ error**2 / 2), self.share * error
         tail = np.exp(-np.abs(score))  # one exponential serves both, and cannot overflow
-        loss = np.maximum(score, 0) + np.log1p(tail) - self.target * score
-        chance = np.where(score > 0, 1, tail) / (1 + tail)
+        total = 1 + tail
+        loss = np.maximum(score, 0) + np.log(total) - self.target * score
+        chance = np.maximum(tail, score > 0) / total  # quicker than `where`
         return float(self.share @ loss), self.share * (chance - self.target)
 
     def of_ranks(self) -> Self:

@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['POINTS_PER_UNIT', 'MOST_BINS', 'STANDS_IN', 'KEEP_STAND_INS', 'directions_of', 'columns_without_points',
-           'why_no_points', 'fit_points', 'check_cut_offs', 'propose_cards', 'describe_bins', 'describe_bands',
-           'describe_columns', 'reasons_of', 'FairScorecard']
+           'why_no_points', 'fit_points', 'check_cut_offs', 'with_midpoints', 'propose_cards', 'describe_bins',
+           'describe_bands', 'describe_columns', 'reasons_of', 'FairScorecard']
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #11b26ee5
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -164,6 +165,14 @@ def check_cut_offs(cut_offs: float | Sequence[float] | None) -> None:
         )
 
 
+def with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
+    "The path, with the whole points halfway between each two neighbours."
+    filled = [path[0]]
+    for one, other in pairwise(path):
+        filled += [np.round((one + other) / 2).astype(int), other]
+    return filled
+
+
 def propose_cards(
     path: Sequence[np.ndarray],
     bins: Bins,
@@ -174,6 +183,7 @@ def propose_cards(
     cut_offs: Sequence[float],
 ) -> list[Candidate[Card]]:
     "Cards for the training rows, whose bins are `codes`, in the order of their tests."
+    path = with_midpoints(path)
     if cut_offs:
         candidates = cards_along(path, bins, codes, loss, forecast, limits, cut_offs)
     else:

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['MOST_BANDS', 'PIECES', 'PRICES', 'FLOORS', 'LEAST_BAND', 'PRICED_PAIRS', 'NEAR', 'NEAR_SHARE', 'NUDGES', 'NUDGE',
-           'Card', 'best_cuts', 'Pieces', 'cards_for', 'nearest_starts', 'cards_at', 'cards_along', 'band_rates']
+           'score_of', 'Card', 'best_cuts', 'Pieces', 'cards_for', 'nearest_starts', 'cards_at', 'cards_along',
+           'band_rates']
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #9d7ba24b
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,14 @@ from ..columns._encoding import Bins
 from ..rows._container import FEWEST_PEOPLE, count_people
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #9ed96022
+def score_of(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    "Each row's sum of points, given its bin in each column. It is quickest a column at a time."
+    score = np.zeros(len(codes), points.dtype)
+    for column in codes.T:
+        score += points.take(column)
+    return score
+
+
 class Card(Saving, BaseEstimator):
     "Each bin's points, and the lowest score of each band but the first."
 
@@ -39,7 +48,7 @@ class Card(Saving, BaseEstimator):
 
     def bands(self, codes: np.ndarray) -> np.ndarray:
         "The band of each row, given its bin in each column."
-        return self.cut(self.points_[codes].sum(axis=1))
+        return self.cut(score_of(self.points_, codes))
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #9945925a
 MOST_BANDS = 8  # more add to the bound, and next to nothing to the ranking
@@ -256,7 +265,7 @@ def cards_along(
     "Cards that select the shares, from a `path` that starts unconstrained. Raises if none is useful."
 
     def cards_of(points: np.ndarray) -> list[Candidate[Card]]:
-        return cards_at(points, points[codes].sum(axis=1), loss, forecast, limits, cut_offs)
+        return cards_at(points, score_of(points, codes), loss, forecast, limits, cut_offs)
 
     rng = np.random.default_rng(0)
     candidates = []
@@ -268,7 +277,7 @@ def cards_along(
     if cards_of(path[0]):
         return candidates
 
-    score = path[0][codes].sum(axis=1)
+    score = score_of(path[0], codes)
     best = max((each.usefulness for each in candidates), default=0.0)
     if best >= USEFUL * _usefulness_without_ties(score, loss, forecast.weight, cut_offs):
         return candidates

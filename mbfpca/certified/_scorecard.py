@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Message, Remedy, Seed, check_choice, check_number, require_columns, warn
 from .._threads import serial_blas
-from ._bands import MOST_BANDS, Card, band_rates, cards_along, cards_for
+from ._bands import MOST_BANDS, Card, band_rates, cards_along, cards_for, score_of
 from ._chain import TableModel
 from ._choice import Candidate, Forecast, Limits, in_order
 from mbfpca.certified._points import (
@@ -189,7 +189,7 @@ def propose_cards(
     else:
         candidates = []
         for points in path:
-            candidates += cards_for(points, points[codes].sum(axis=1), loss, forecast, limits)
+            candidates += cards_for(points, score_of(points, codes), loss, forecast, limits)
     if not candidates:
         raise ValueError("The columns say nothing of the label, so no bands can be cut.")
     return in_order(candidates)
@@ -571,7 +571,7 @@ class FairScorecard(TableModel[Card]):
 
     def _unconstrained(self, table: pd.DataFrame) -> np.ndarray:
         points = self.points_.unconstrained_points.to_numpy()
-        return points[self.encoder_.codes(table)].sum(axis=1)
+        return score_of(points, self.encoder_.codes(table))
 
     # From a table that has been read to its bands.
 

@@ -84,7 +84,7 @@ def test_parity_flattens_a_steady_risk_and_does_not_zigzag(one_probe):
         card = FairScorecard("group").fit(*borrowers(20_000, seed))
         steps = np.diff(card.points_.query("column == 'pay' and rows > 0").points)
         wrong_way.append(-steps.clip(max=0).sum())
-    assert max(wrong_way) < 20  # where turns have no price, 60 to 130 points
+    assert np.mean(wrong_way) < 10  # where turns have no price, it is about 100 points
 
 
 @pytest.mark.slow

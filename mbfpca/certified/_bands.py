@@ -9,6 +9,7 @@ __all__ = ['MOST_BANDS', 'PIECES', 'PRICES', 'FLOORS', 'LEAST_BAND', 'PRICED_PAI
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #9d7ba24b
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
@@ -228,6 +229,14 @@ NUDGES = 7  # tries at another order of the ties; a few columns have few orders
 NUDGE = 0.3  # the spread of the logarithm of a column's factor; the ranking hardly changes
 
 
+def _with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
+    "The path, with the whole points halfway between each two neighbours."
+    filled = [path[0]]
+    for one, other in pairwise(path):
+        filled += [np.round((one + other) / 2).astype(int), other]
+    return filled
+
+
 def _with_nudges(points: np.ndarray, bins: Bins, rng: np.random.Generator) -> Iterator[np.ndarray]:
     "The points, and then copies in which each column counts a little more or less."
     yield points
@@ -269,7 +278,7 @@ def cards_along(
 
     rng = np.random.default_rng(0)
     candidates = []
-    for member in path:
+    for member in _with_midpoints(path):
         for points in _with_nudges(member, bins, rng):
             if found := cards_of(points):
                 candidates += found

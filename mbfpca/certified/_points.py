@@ -198,7 +198,7 @@ def anchors_of(bins: Bins) -> np.ndarray:
 WEIGHTS = (0, 5, 10, 15, 22, 32, 50, 75, 110, 150, 250, 500, 1500, 15_000)
 SHIFT = 0.25  # the power of a squared gap by which its share grows; gentle, so that none swings
 MOST_STEPS = 60  # for each weight; later ones move no band
-TURN_PRICE = 0.0035  # about the least that ends zigzags; much more, and useful turns go too
+TURN_PRICE = 0.003  # about the least that ends zigzags; much more, and useful turns go too
 LEVEL = 0.005  # in log odds; a smaller step is under half a point
 
 

@@ -4,13 +4,12 @@
 
 # %% auto #0
 __all__ = ['POINTS_PER_UNIT', 'MOST_BINS', 'STANDS_IN', 'KEEP_STAND_INS', 'directions_of', 'columns_without_points',
-           'why_no_points', 'fit_points', 'check_cut_offs', 'with_midpoints', 'propose_cards', 'describe_bins',
-           'describe_bands', 'describe_columns', 'reasons_of', 'FairScorecard']
+           'why_no_points', 'fit_points', 'check_cut_offs', 'propose_cards', 'describe_bins', 'describe_bands',
+           'describe_columns', 'reasons_of', 'FairScorecard']
 
 # %% ../../nbs/4_internals/07_certified/05_scorecard.ipynb #11b26ee5
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -165,14 +164,6 @@ def check_cut_offs(cut_offs: float | Sequence[float] | None) -> None:
         )
 
 
-def with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
-    "The path, with the whole points halfway between each two neighbours."
-    filled = [path[0]]
-    for one, other in pairwise(path):
-        filled += [np.round((one + other) / 2).astype(int), other]
-    return filled
-
-
 def propose_cards(
     path: Sequence[np.ndarray],
     bins: Bins,
@@ -183,7 +174,6 @@ def propose_cards(
     cut_offs: Sequence[float],
 ) -> list[Candidate[Card]]:
     "Cards for the training rows, whose bins are `codes`, in the order of their tests."
-    path = with_midpoints(path)
     if cut_offs:
         candidates = cards_along(path, bins, codes, loss, forecast, limits, cut_offs)
     else:
@@ -559,7 +549,10 @@ class FairScorecard(TableModel[Card]):
         self.card_ = step
         self.points_.insert(2, "points", step.points_)
         self.columns_ = describe_columns(step, self.encoder_, left_out)
-        self.stand_ins_["used"] = step.points_[self.stand_ins_.bin] != 0
+        # Parity may bring a value's points to 0, which is a use of it too.
+        has_points = self.points_[["points", "unconstrained_points"]].any(axis=1)
+        in_used_column = self.points_.column.isin(self.columns_.column[self.columns_.used])
+        self.stand_ins_["used"] = (has_points & in_used_column).to_numpy()[self.stand_ins_.bin]
         band = step.bands(self.encoder_.codes(rows.X))
         self.bands_ = describe_bands(step, band, rows, target_of(rows, self.pos_label_), aside)
 

@@ -181,7 +181,7 @@ def test_cut_offs_that_ties_forbid_are_refused_with_some_that_work():
 
 
 def test_a_useless_card_does_not_stand_in_for_a_tied_one():
-    "Two flags matter. Only points that rank a flagged quarter first can select a quarter."
+    "Two flags matter. Only points that rank flagged people first can select a fifth."
     rng = np.random.default_rng(0)
     in_b = rng.random(3000) < 0.5
     table = pd.DataFrame({"group": in_b})

@@ -139,16 +139,8 @@ class Pieces:
 
 # %% ../../nbs/4_internals/07_certified/07_bands.ipynb #cd4970d6
 PIECES = 100  # so a cut is placed to within one person in a hundred
-PRICES = (
-    0,
-    0.1,
-    0.3,
-    0.6,
-    1,
-    1.7,
-    3,
-    30,
-)  # of the gap, in units of 2 AUC - 1; at 30 it outweighs all
+# Of the gap, in units of 2 AUC - 1; at 30 it outweighs all.
+PRICES = (0, 0.1, 0.3, 0.6, 1, 1.7, 3, 30)
 FLOORS = 50  # evenly spaced from 0 to 1; with prices to try as well, a third as many
 LEAST_BAND = 0.02  # of the rows; a smaller band's label rate is mostly noise
 PRICED_PAIRS = 20  # bounds the work where there are many groups

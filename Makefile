@@ -10,6 +10,9 @@ extras.dev := [dev,sdp,dask,xlsx]
 extras.lab := [lab]
 extras.bench := [bench]
 
+PAPER := $(wildcard nbs/3_paper/0[1-6]_*.ipynb)
+BENCH := $(wildcard nbs/3_paper/0[78]_*.ipynb)
+
 .PHONY: demo test test-slow lint lab export notebooks paper clear-cache bench docs
 
 demo: .venv/base.stamp
@@ -37,23 +40,23 @@ export: .venv/dev.stamp
 	$(BIN)/python tools/readme.py
 
 notebooks: export
-	$(BIN)/python tools/run_notebooks.py $(filter-out nbs/3_%,$(wildcard nbs/*.ipynb nbs/*/*.ipynb nbs/*/*/*.ipynb))
+	$(BIN)/python tools/run_notebooks.py $(filter-out $(PAPER) $(BENCH),$(shell find nbs -name '*.ipynb' -not -path '*/.*' | sort))
 	$(BIN)/python tools/demo.py nbs/before_after.png
 	$(BIN)/python tools/readme.py
 
 paper: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/python tools/run_notebooks.py nbs/3_paper/0[1-6]_*.ipynb
+	OMP_NUM_THREADS=1 $(BIN)/python tools/run_notebooks.py $(PAPER)
 
 clear-cache:
 	rm -rf nbs/3_paper/.cache
 
 bench: .venv/dev.stamp .venv/bench.stamp
-	$(BIN)/python tools/run_notebooks.py nbs/3_paper/0[78]_*.ipynb
+	$(BIN)/python tools/run_notebooks.py $(BENCH)
 
 docs: .venv/dev.stamp
 	bash tools/build_docs.sh
 
-.venv/%.stamp: pyproject.toml | .venv/pyvenv.cfg
+.venv/%.stamp: pyproject.toml settings.ini | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".$(extras.$*)"
 	touch $@
 

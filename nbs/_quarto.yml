@@ -23,15 +23,19 @@ website:
       - {section: 3. The paper, contents: 3_paper/*}
       - section: 4. Internals
         contents:
-          - {section: The estimator, contents: 4_internals/01_estimator/*}
-          - {section: Computing the MMD, contents: 4_internals/02_mmd/*}
-          - {section: Other estimators, contents: 4_internals/03_other_estimators/*}
-          - {section: Data, contents: 4_internals/04_data/*}
-          - {section: Evidence, contents: 4_internals/05_evidence/*}
-          - {section: Reading columns, contents: 4_internals/06_columns/*}
-          - {section: Certified models, contents: 4_internals/07_certified/*}
-          - {section: Explaining a model, contents: 4_internals/08_explaining/*}
-          - {section: Files and pages, contents: 4_internals/09_output/*}
-          - {section: The command line, contents: 4_internals/10_command_line/*}
+          - {section: Estimators, contents: 4_internals/estimators/*}
+          - {section: Fairness, contents: 4_internals/fairness/*}
+          - {section: Manifold, contents: 4_internals/manifold/*}
+          - {section: Rows, contents: 4_internals/rows/*}
+          - {section: Auditing, contents: 4_internals/auditing/*}
+          - {section: Reports, contents: 4_internals/reports/*}
+          - {section: Basics, contents: 4_internals/*.ipynb}
+      - section: 5. Tables
+        contents:
+          - {section: Guides, contents: 5_tables/*.ipynb}
+          - {section: Columns, contents: 5_tables/internals/columns/*}
+          - {section: Models, contents: 5_tables/internals/models/*}
+          - {section: Reports, contents: 5_tables/internals/reports/*}
+          - {section: The command line, contents: 5_tables/internals/cli/*}
       - api.ipynb
       - contributing.ipynb

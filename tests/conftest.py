@@ -8,8 +8,8 @@ import pytest
 from seeds import all_draws_seeded
 
 from mbfpca import FPCA, MbFPCA, MomentFairPCA
+from mbfpca.auditing._probes import standard_probes
 from mbfpca.cli import main
-from mbfpca.probes._models import standard_probes
 
 matplotlib.use("agg")
 
@@ -77,7 +77,7 @@ def people(data):
 def one_probe(monkeypatch):
     "For tests of reading. The audit's other probes would take most of the time, and are tested elsewhere."
     monkeypatch.setattr(
-        "mbfpca.probes._models.standard_probes",
+        "mbfpca.auditing._probes.standard_probes",
         lambda *sizes: {"linear": standard_probes(*sizes)["linear"]},
     )
 

@@ -26,8 +26,8 @@ from mbfpca._checks import generator
 from mbfpca._format import to_json
 from mbfpca.auditing._audit import Procedure, _in_order, histograms
 from mbfpca.auditing._leakage import make_folds, permutation_test
+from mbfpca.auditing._probes import NeuralProbe
 from mbfpca.fairness._groups import compare_groups
-from mbfpca.probes._models import NeuralProbe
 from mbfpca.reports import plot_groups
 from mbfpca.rows._container import Attribute, Rows, split
 

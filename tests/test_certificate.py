@@ -10,8 +10,8 @@ from helpers import Unaudited
 from scipy import sparse, stats
 
 from mbfpca import FairEncoder, FairScorecard, audit, certify, load
+from mbfpca.auditing._certificate import _least_gap, prove, sampled_cells
 from mbfpca.fairness._attributes import Protection, read_attributes
-from mbfpca.fairness._certificate import _least_gap, prove, sampled_cells
 from mbfpca.rows._container import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -38,7 +38,7 @@ def test_the_certificate_covers_known_distributions(levels, groups, draws, monke
 
     Two levels and two groups come nearest to the risk, so they get the most draws.
     """
-    monkeypatch.setattr("mbfpca.fairness._certificate.EXACT_PAIRS", 0)  # see the next test
+    monkeypatch.setattr("mbfpca.auditing._certificate.EXACT_PAIRS", 0)  # see the next test
     allowed = stats.binom.ppf(0.99, draws, 0.05)
     assert stats.binom.cdf(allowed, draws, 0.10) < 0.08
     rng = np.random.default_rng(0)
@@ -60,7 +60,7 @@ def test_the_gap_needs_the_exact_bound_of_the_worst_pairs_alone(monkeypatch):
     group = np.repeat(np.arange(5), 100 * np.arange(1, 6))
     outputs = np.random.default_rng(0).integers(3, size=(5, len(group)))
     of_every_pair = [certify(Z, group).gap for Z in outputs]
-    monkeypatch.setattr("mbfpca.fairness._certificate.EXACT_PAIRS", 0)
+    monkeypatch.setattr("mbfpca.auditing._certificate.EXACT_PAIRS", 0)
     assert [certify(Z, group).gap for Z in outputs] == of_every_pair
 
 
@@ -282,7 +282,7 @@ def test_a_quantitys_ranges_are_named():
 
 def test_the_rows_set_aside_teach_the_map_nothing(monkeypatch):
     (X, y), aside = population(600), np.arange(600) < 200
-    monkeypatch.setattr("mbfpca.certified._chain.split", lambda *_: aside)
+    monkeypatch.setattr("mbfpca.tables.models._chain.split", lambda *_: aside)
     X["town"] = np.resize(["a", "b", "c"], 600)
     other = X.assign(pay=X.pay.mask(aside, 3 * X.pay), town=X.town.mask(aside, "new"))
     first, second = (

@@ -177,7 +177,7 @@ def test_check_and_the_gates(cli, one_probe, people):
 
 
 def test_the_guide_documents_every_flag_and_no_other(pytestconfig):
-    guide = json.loads((pytestconfig.rootpath / "nbs/2_guides/15_command_line.ipynb").read_bytes())
+    guide = json.loads((pytestconfig.rootpath / "nbs/5_tables/06_command_line.ipynb").read_bytes())
     text = "".join(line for cell in guide["cells"] for line in cell["source"])
     section = text.split("## Flags\n")[1].split("\n## ")[0]
     entries = [line.split("|")[1] for line in section.splitlines() if line.startswith("|")]

@@ -12,12 +12,12 @@ from helpers import Unaudited
 from sklearn import config_context
 
 from mbfpca import FairEncoder, load
-from mbfpca.columns._batches import Batch, check_batch
-from mbfpca.columns._encoding import Bins, TableEncoder
-from mbfpca.columns._reader import ColumnReader
-from mbfpca.columns._roles import Roles, read_table
 from mbfpca.fairness._attributes import Protection
 from mbfpca.rows._container import read_label
+from mbfpca.tables.columns._batches import Batch, check_batch
+from mbfpca.tables.columns._encoding import Bins, TableEncoder
+from mbfpca.tables.columns._reader import ColumnReader
+from mbfpca.tables.columns._roles import Roles, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from mbfpca.auditing._certificate import _least_gap, passes, prove, sampled_cells
 from mbfpca.fairness._attributes import Protection, read_attributes, read_rows
-from mbfpca.fairness._certificate import _least_gap, passes, prove, sampled_cells
 from mbfpca.rows._container import GivenRows, Rows, split
 
 PEOPLE = 5000  # in the population, which is sampled with replacement

@@ -150,7 +150,7 @@ def test_too_many_columns_are_refused():
 @pytest.mark.slow
 def test_memory_is_not_quadratic_and_blocks_find_the_leak(monkeypatch):
     monkeypatch.setattr(_removal, "STORED_ROWS", 2000)
-    monkeypatch.setattr("mbfpca.probes._models.KERNEL_ROWS", 1000)  # another fixed sample
+    monkeypatch.setattr("mbfpca.auditing._probes.KERNEL_ROWS", 1000)  # another fixed sample
     X, group = planted(12_000)
     erased(*planted(), 2)  # compiles
     tracemalloc.start()

@@ -15,7 +15,7 @@ import pytest
 
 from mbfpca import load
 from mbfpca.cli._files import Dialect, read_chunks, read_whole
-from mbfpca.columns._reader import ColumnReader
+from mbfpca.tables.columns._reader import ColumnReader
 
 FIT = "fit --sensitive sex --label hired --tau 0.05 --force -o out"
 

@@ -11,10 +11,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import roc_auc_score
 
 from mbfpca import FairEncoder, FairScorecard, MbFPCA, MomentFairPCA, audit, compare, load
-from mbfpca.columns._reader import ColumnReader
-from mbfpca.columns._roles import Roles, read_table
 from mbfpca.fairness._attributes import Protection
 from mbfpca.rows._container import Rows, no_answer_codes, split
+from mbfpca.tables.columns._reader import ColumnReader
+from mbfpca.tables.columns._roles import Roles, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N = 1000

@@ -11,15 +11,16 @@ from run_notebooks import execute
 
 NBS = Path(__file__).parents[1] / "nbs"
 NOTEBOOKS = sorted([*NBS.glob("*.ipynb"), *NBS.glob("[0-9]*/**/[0-9]*.ipynb")])
+GUIDES = sorted([*NBS.glob("2_guides/*.ipynb"), *NBS.glob("5_tables/*.ipynb")])
 # Even at their small size, these are long experiments or run many audits.
 LONG = [
     "2_guides/0[2-79]_*",
-    "2_guides/13_*",
+    "5_tables/04_*",
     "3_paper/0[2-8]_*",
     "1_method/09_checking.ipynb",
-    "05_evidence/08_audit.ipynb",
-    "05_evidence/09_compare.ipynb",
-    "05_evidence/10_tradeoff.ipynb",
+    "auditing/06_audit.ipynb",
+    "auditing/08_compare.ipynb",
+    "3_paper/10_tradeoff.ipynb",
 ]
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
@@ -50,7 +51,7 @@ def test_it_runs_and_its_outputs_are_committed(path, cells_with_output):
 
 
 def test_a_real_kernel_shows_the_same():
-    path = NBS / "4_internals" / "04_data" / "07_checks.ipynb"
+    path = NBS / "4_internals" / "01_checks.ipynb"
     assert shows_output(execute(path).cells) == shows_output(json.loads(path.read_bytes())["cells"])
 
 
@@ -71,7 +72,7 @@ def test_its_first_cell_is_a_title_and_a_summary_alone(path):
     assert [line for line in rest if line.strip() and not line.startswith(">")] == []
 
 
-@pytest.mark.parametrize("path", sorted(NBS.glob("2_guides/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", GUIDES, ids=lambda path: path.stem)
 def test_a_guide_exports_nothing_and_uses_public_names_alone(path):
     cells = json.loads(path.read_bytes())["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")

@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
 from mbfpca import FairEncoder, FairScorecard, certify
-from mbfpca.columns._encoding import EMPTY, OTHER, Bins, TableEncoder, UnseenValues, cuts_of
-from mbfpca.columns._reader import ColumnReader
 from mbfpca.rows._container import FEWEST_PEOPLE, read_label
+from mbfpca.tables.columns._encoding import EMPTY, OTHER, Bins, TableEncoder, UnseenValues, cuts_of
+from mbfpca.tables.columns._reader import ColumnReader
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,11 +8,11 @@ import pytest
 from scipy.stats import binom
 
 from mbfpca import Certificate, certify
+from mbfpca.auditing._certificate import prove, unless_copied
 from mbfpca.auditing._sections import certificate_sections
 from mbfpca.fairness._attributes import Protection, read_rows
-from mbfpca.fairness._certificate import prove, unless_copied
-from mbfpca.fairness._ratio import Counts, lower_bound, proves, ratio_passes, with_ratio
 from mbfpca.rows._container import GivenRows
+from mbfpca.tables.models._ratio import Counts, lower_bound, proves, ratio_passes, with_ratio
 
 
 def rows_of(band, groups, y=None, weight=None, ids=None, **protection):

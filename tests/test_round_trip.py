@@ -12,8 +12,8 @@ import pytest
 from drawn import SEEDS, draw_table
 
 from mbfpca import FairScorecard, load
-from mbfpca.columns._reader import ColumnReader
-from mbfpca.columns._values import as_table, category_positions, spelling
+from mbfpca.tables.columns._reader import ColumnReader
+from mbfpca.tables.columns._values import as_table, category_positions, spelling
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

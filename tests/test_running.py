@@ -31,7 +31,7 @@ import os, signal, threading, warnings
 import numpy as np, scs
 from sklearn.neural_network import MLPClassifier
 from mbfpca import FPCA, MbFPCA
-from mbfpca.probes._models import trained
+from mbfpca.auditing._probes import trained
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.random.default_rng(0).normal(size=(20_000, 90))
 group = X[:, 0] * X[:, 1] > 0

@@ -9,9 +9,9 @@ from databases import DuckDB, SQLite, in_duckdb, in_postgresql, in_sqlite
 from drawn import SEEDS, draw_table
 
 from mbfpca import FairScorecard
-from mbfpca.certified._sql import category_lookup, check_names, number_lookup
-from mbfpca.columns._reader import read_numbers
-from mbfpca.columns._values import Notation, category_positions
+from mbfpca.tables.columns._reader import read_numbers
+from mbfpca.tables.columns._values import Notation, category_positions
+from mbfpca.tables.models._sql import category_lookup, check_names, number_lookup
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ENGINES = [in_sqlite, in_duckdb, pytest.param(in_postgresql, marks=pytest.mark.slow)]

@@ -2,9 +2,11 @@
 
 import ast
 import doctest
+import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib import import_module
 from importlib.util import resolve_name
@@ -14,23 +16,9 @@ import pytest
 from readme import readme
 
 ROOT = Path(__file__).parents[1]
-BASICS = ["_checks", "_threads", "_format", "_chart", "_page", "datasets"]
-LAYERS = [
-    *BASICS,
-    "rows",
-    "fairness",
-    "manifold",
-    "probes",
-    "estimators",
-    "auditing",
-    "columns",
-    "explaining",
-    "certified",
-    "reports",
-    "_load",
-    "experiments",
-    "cli",
-]
+BASICS = ["_checks", "_threads", "_format", "_load", "datasets"]
+CORE = [*BASICS, "rows", "fairness", "manifold", "reports", "auditing", "estimators", "experiments"]
+LAYERS = [*CORE, "tables", "cli"]
 PUBLIC = {
     "": "Certificate FPCA FairEncoder FairEraser FairQuantizer FairScorecard MbFPCA MomentFairPCA "
     "audit certify compare datasets fair_scorer load mmd2 tradeoff",
@@ -56,6 +44,30 @@ def test_the_package_equals_a_fresh_export(tmp_path):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=tmp_path, check=True)
     assert exported(tmp_path) == exported(ROOT)
+
+
+def module_of(notebook):
+    "The parts of the name of the module that a notebook exports, if any."
+    found = re.search(r"default_exp ([\w.]+)", notebook.read_text(encoding="utf-8"))
+    return tuple(found[1].split(".")) if found else ()
+
+
+def test_each_folder_of_notebooks_exports_to_the_folder_of_its_name():
+    targets = defaultdict(set)
+    for notebook in (ROOT / "nbs").glob("[0-9]*/**/[0-9]*.ipynb"):
+        if module := module_of(notebook):
+            targets[notebook.parent.relative_to(ROOT / "nbs").as_posix()].add(".".join(module[:-1]))
+    core = ("estimators", "fairness", "manifold", "rows", "auditing", "reports")
+    tables = ("columns", "models", "reports")
+    assert targets == {
+        "1_method": {"fairness", "manifold", "estimators"},
+        "3_paper": {"experiments"},
+        "4_internals": {""},
+        **{f"4_internals/{name}": {name} for name in core},
+        "5_tables/internals": {"tables"},
+        **{f"5_tables/internals/{name}": {f"tables.{name}"} for name in tables},
+        "5_tables/internals/cli": {"cli"},
+    }
 
 
 def test_the_readme_equals_its_notebook():
@@ -95,6 +107,35 @@ def test_imports_make_no_circle_and_take_nothing_private():
     assert [
         name for names in found.values() for name in names if name.rpartition(".")[2][0] == "_"
     ] == []
+
+
+TABLE_WORDS = re.compile(r"encoder|scorecard|quantizer|\bflags?\b|command.line", re.IGNORECASE)
+
+
+def test_the_core_does_not_speak_of_the_table_models():
+    "The loader's table of saved names is the one exception."
+    found = [
+        f"{path}: {line}"
+        for path, source in exported(ROOT).items()
+        if path.with_suffix("").parts[1] in CORE
+        for line in source.splitlines()
+        if TABLE_WORDS.search(line) and not (path.name == "_load.py" and '"mbfpca.tables.' in line)
+    ]
+    assert found == []
+
+
+@pytest.mark.slow
+def test_using_mbfpca_loads_no_table_model(tmp_path):
+    code = """
+import sys
+from mbfpca import MbFPCA, audit, datasets, load
+split = datasets.load_split("german")
+MbFPCA(2).fit(split.X_train, sensitive_features=split.group_train).save("model.json")
+audit(load("model.json").transform(split.X_test), split.group_test).save("audit.html")
+print(*sys.modules)"""
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).split()
+    assert "mbfpca.auditing._audit" in loaded
+    assert [name for name in loaded if name.startswith(("mbfpca.tables", "mbfpca.cli"))] == []
 
 
 @pytest.mark.parametrize("module", PUBLIC)

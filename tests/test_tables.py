@@ -21,7 +21,7 @@ def table(people):
 @pytest.fixture
 def result(cli, one_probe, monkeypatch):
     "The representation of a file. Its report would take most of the time, and is tested elsewhere."
-    monkeypatch.setattr("mbfpca._page.Page.html", "")
+    monkeypatch.setattr("mbfpca.reports._page.Page.html", "")
 
     def run(name, flags=""):
         status, _, messages = cli(f"{FIT} {flags}", name)

@@ -1,1 +1,1 @@
-"""Audits and comparisons. Import the public names from `mbfpca`."""
+"""Probes, leakage, certificates and audits. Import the public names from `mbfpca`."""

@@ -1,1 +1,0 @@
-"""Reading the columns of a raw table. Private."""

@@ -1,1 +1,0 @@
-"""Classifiers that look for the group, and their AUC. Private."""

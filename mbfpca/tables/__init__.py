@@ -1,0 +1,1 @@
+"""Certified models of raw tables. Import the public names from `mbfpca`."""

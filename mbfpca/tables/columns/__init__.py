@@ -1,0 +1,1 @@
+"""Read and encode the columns of a raw table."""

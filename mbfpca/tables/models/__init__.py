@@ -1,0 +1,1 @@
+"""The encoder, the scorecard and their parts."""

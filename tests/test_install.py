@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from configparser import ConfigParser
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -16,7 +17,7 @@ UNSET = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
 
 
 @pytest.mark.slow
-def test_from_a_wheel_and_from_git(tmp_path, people):
+def test_from_the_wheel_the_source_distribution_and_git(tmp_path, people):
     environment = {name: value for name, value in os.environ.items() if name not in UNSET}
 
     def run(*command, statuses=(0,)):
@@ -26,6 +27,9 @@ def test_from_a_wheel_and_from_git(tmp_path, people):
         assert done.returncode in statuses, done.stdout + done.stderr
         return done.stdout
 
+    parser = ConfigParser()
+    parser.read(ROOT / "settings.ini", encoding="utf-8")
+    settings = parser["DEFAULT"]
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     example = re.search(r"```python\n(.*?)```", readme, re.S)[1]
     people.to_csv(tmp_path / "people.csv", index=False)
@@ -41,6 +45,7 @@ def test_from_a_wheel_and_from_git(tmp_path, people):
         run(*pip, "install", "--no-compile", source)
         installed = {each.name: each for each in distributions(path=[str(site)])}
         assert not re.search("nbdev|cvxpy|dask", " ".join(installed))
+        assert installed["mbfpca"].version == settings["version"]
         return {file for file in installed["mbfpca"].files if file.parts[0] == "mbfpca"}
 
     from_the_wheel = install(*tmp_path.glob("*.whl"))
@@ -50,7 +55,8 @@ def test_from_a_wheel_and_from_git(tmp_path, people):
     run(command, "transform", "out/model.json", "people.csv", "-o", "z.csv")
     assert (tmp_path / "z.csv").read_text() == (tmp_path / "out/representation.csv").read_text()
 
-    run(*pip, "uninstall", "--yes", "mbfpca")
-    assert install(f"git+{ROOT.as_uri()}") == from_the_wheel != set()
+    for source in (*tmp_path.glob("*.tar.gz"), f"git+{ROOT.as_uri()}"):
+        run(*pip, "uninstall", "--yes", "mbfpca")
+        assert install(source) == from_the_wheel != set()
     run(command, "transform", "out/model.json", "people.csv", "-o", "again.csv")
     assert (tmp_path / "again.csv").read_text() == (tmp_path / "z.csv").read_text()

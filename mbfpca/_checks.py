@@ -54,11 +54,6 @@ def spelling_remedies(spell: Spelling) -> Iterator[None]:
         _spelling.reset(token)
 
 
-def _spelt(name: str) -> str:
-    "A setting's name, as the interface in use writes it."
-    return _spelling.get()(Remedy(name, in_words=name)) or name
-
-
 class Message(str):
     "The text of an error or a warning, which keeps its cause and its remedies as data."
 
@@ -87,6 +82,11 @@ def _sentences(cause: str, remedies: Sequence[Remedy], spell: Spelling) -> str:
     return f"{cause} Pass {', or '.join(offers)}."
 
 # %% ../nbs/4_internals/01_checks.ipynb #ab325de9
+def _quoted(name: str) -> str:
+    "Put a parameter's name in backticks, and leave a phrase as it is."
+    return f"`{name}`" if name.isidentifier() else name
+
+
 def check_number(
     name: str,
     value: object,
@@ -106,14 +106,14 @@ def check_number(
     kind = "an integer" if whole else "a number"
     least = f"above {low}" if above else f"of at least {low}"
     most = f" and at most {high}" if high < np.inf else ""
-    raise ValueError(f"{_spelt(name)} must be {kind} {least}{most}, not {value!r}.")
+    raise ValueError(f"{_quoted(name)} must be {kind} {least}{most}, not {value!r}.")
 
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     "Raise unless `value` is one of `choices`."
     if not (np.isscalar(value) and value in choices):
         *first, last = map(repr, choices)
-        raise ValueError(f"{_spelt(name)} must be {', '.join(first)} or {last}, not {value!r}.")
+        raise ValueError(f"{_quoted(name)} must be {', '.join(first)} or {last}, not {value!r}.")
 
 
 def is_auto(setting: object) -> bool:

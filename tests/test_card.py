@@ -221,7 +221,7 @@ def test_a_limit_out_of_reach_names_one_that_gives_a_useful_model(model):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"min_ratio": 80}, "min_ratio must be"),
+        ({"min_ratio": 80}, "`min_ratio` must be"),
         ({"min_ratio": 1}, "ratio of 1"),
         ({"cut_offs": [80]}, "cut_offs must be"),
         ({"cut_offs": "0.8"}, "cut_offs must be"),

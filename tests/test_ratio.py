@@ -170,7 +170,7 @@ def test_a_ratio_that_was_not_asked_for_is_not_decided():
     assert certificate.ratio is None
     with pytest.raises(ValueError, match="no ratio"):
         certificate.decide(min_ratio=0.8)
-    with pytest.raises(ValueError, match="min_ratio must be"):
+    with pytest.raises(ValueError, match="`min_ratio` must be"):
         certificate.decide(min_ratio=80)
 
 

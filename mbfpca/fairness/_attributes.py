@@ -19,7 +19,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._checks import Message, Remedy, check_choice, check_number, require_columns, warn
+from .._checks import check_choice, check_number, require_columns, warn
 from mbfpca.rows._container import (
     FEWEST_PEOPLE,
     Attribute,
@@ -55,19 +55,19 @@ def most_groups(values: list, n_rows: int) -> int:
     return min(most, max(HANDFUL, n_rows // ROWS_PER_GROUP))
 
 
-def _check_few(values: list, n_rows: int, what: str, *remedies: Remedy, hint: str = "") -> None:
+def _check_few(values: list, n_rows: int, what: str, advice: str) -> None:
     "Raise if the values are too many to be groups or classes, and warn if they may be."
     found = f"{what} looks continuous: {len(values)} distinct values in {n_rows} rows."
     if len(values) > most_groups(values, n_rows):
-        raise ValueError(Message(f"{found} The limit is {MAX_GROUPS} groups.{hint}", *remedies))
+        raise ValueError(f"{found} The limit is {MAX_GROUPS} groups. {advice}")
     if len(values) > NUMBERED_GROUPS and _all_numbers(values):
-        warn(Message(f"{found} Each is taken for a category.{hint}", *remedies))
+        warn(f"{found} Each is taken for a category. {advice}")
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #af1d47b7
 def encode_labels(y: ColumnLike | Label, n_rows: int, what: str = "y") -> tuple[np.ndarray, list]:
     "The class code of each row, and the sorted classes."
     label = read_label(y, n_rows, "classes", what=what)
-    _check_few(label.values, n_rows, what, hint=" Bin it, or give classes as text.")
+    _check_few(label.values, n_rows, what, "Bin it, or give classes as text.")
     return label.codes, label.values
 
 
@@ -88,9 +88,9 @@ def positive_code(labels: list, pos_label: Hashable = None) -> int:
     if pos_label is None:
         position = obvious_positive(labels)
         if position is None:
-            cause = f"No positive label can be taken for granted among {labels}."
             raise ValueError(
-                Message(cause, Remedy("pos_label", purpose="to name the positive one"))
+                f"No positive label can be taken for granted among {labels}. "
+                "Pass `pos_label` to name the positive one."
             )
         return position
     if pos_label not in labels:
@@ -265,15 +265,18 @@ def _without_small_groups(attributes: list[Attribute], protection: Protection) -
             large[:] = False  # one group is compared with nobody
         uncovered += attribute.only(~large).shown_groups()
         if large.sum() > MAX_GROUPS:
-            cause = f"{attribute.name} makes {large.sum()} groups; the limit is {MAX_GROUPS}."
-            remedy = Remedy("intersect", False, "to protect each column on its own")
-            raise ValueError(Message(cause, remedy))
+            raise ValueError(
+                f"{attribute.name} makes {large.sum()} groups; the limit is {MAX_GROUPS}. "
+                "Pass `intersect=False` to protect each column on its own."
+            )
         if large.any():
             kept.append(attribute.only(large))
     if not kept:
         counted = "rows" if attributes[0].ids is None else "people"
-        cause = f"No two groups have {protection.min_group_size} {counted}."
-        raise ValueError(Message(cause, Remedy("min_group_size", purpose="with a smaller number")))
+        raise ValueError(
+            f"No two groups have {protection.min_group_size} {counted}. "
+            "Pass `min_group_size` with a smaller number."
+        )
     return Attributes(kept, uncovered)
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #994e0994
@@ -307,15 +310,12 @@ def read_attributes(
         what = f"The protected column {label!r}" if isinstance(label, str) else "sensitive_features"
         codes, values = factorise(column)
         if protection.unknown == "error":
-            check_not_missing(codes, what, Remedy("unknown", "ignore", "to keep them in no group"))
+            check_not_missing(codes, what, " Pass `unknown='ignore'` to keep them in no group.")
         if str(label) in continuous:
             quantities.append(_quantity(name, codes, values, weight, ids))
         else:
-            as_quantity = Remedy("continuous", True, "if it is a quantity")
-            as_text = Remedy(
-                "categorical", purpose="if it holds codes", in_words="its values as text"
-            )
-            _check_few(values, n_rows, what, as_quantity, as_text)
+            advice = "Pass `continuous=True` if it is a quantity, or its values as text if it holds codes."
+            _check_few(values, n_rows, what, advice)
             categories.append(Attribute(name, codes, [str(value) for value in values], ids=ids))
     attributes = _sets_of_groups(categories, protection) + quantities
     found = _without_small_groups(attributes, protection)

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from .._checks import Message, Remedy, check_choice, warn
+from .._checks import check_choice, warn
 from mbfpca.fairness._attributes import (
     PLAIN,
     Protection,
@@ -154,8 +154,10 @@ def label_strata(
         return {"": np.ones(n_rows, bool)}
     if y is None:
         notion = "Equal opportunity" if fairness == "eop" else "Equalised odds"
-        cause = f"{notion} compares groups within a label, so it needs y."
-        raise ValueError(Message(cause, Remedy("fairness", "dp", "to compare them over all rows")))
+        raise ValueError(
+            f"{notion} compares groups within a label, so it needs y. "
+            "Pass `fairness='dp'` to compare them over all rows."
+        )
     codes, labels = encode_labels(y, n_rows)
     wanted = range(len(labels)) if fairness == "eod" else [positive_code(labels, pos_label)]
     strata = {}

@@ -21,7 +21,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # documented, despite its name
 
-from .._checks import Message, Remedy, check_number
+from .._checks import check_number
 from ._dask import Lazy, as_pandas, is_dask, paired, plain_values
 from ._sources import EXACT_WHOLE, ColumnLike, TableLike
 
@@ -133,15 +133,14 @@ def keep_codes(codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return np.append(new_code, -1)[codes]  # a code of -1 picks the appended one
 
 
-def check_not_missing(codes: np.ndarray, what: str, *remedies: Remedy) -> None:
-    "Raise if a row has no value."
+def check_not_missing(codes: np.ndarray, what: str, advice: str = "") -> None:
+    "Raise if any row has no value. `advice` is appended to the message."
     missing = codes < 0
     if missing.any():
-        cause = (
+        raise ValueError(
             f"{what} is missing (NaN, infinite or blank) for {missing.sum()} rows, first at position "
-            f"{missing.argmax()}. Give those rows a value, or drop them."
+            f"{missing.argmax()}. Give those rows a value, or drop them.{advice}"
         )
-        raise ValueError(Message(cause, *remedies))
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #95c523e1
 @dataclass(frozen=True)
@@ -251,8 +250,10 @@ def no_answer_codes(values: list) -> list:
 def label_to_predict(y: ColumnLike | Label | None, n_rows: int) -> Label:
     "A label that an objective can use."
     if y is None:
-        cause = "Keeping a label requires y to be passed, but the target y is None."
-        raise ValueError(Message(cause, Remedy("label_weight", 0, "to fit without one")))
+        raise ValueError(
+            "Keeping a label requires y to be passed, but the target y is None. "
+            "Pass `label_weight=0` to fit without one."
+        )
     label = read_label(y, n_rows)
     if len(label.values) < 2:
         raise ValueError(f"y holds only one class, {label.values}, so there is nothing to predict.")

@@ -92,8 +92,7 @@ def user_call(
         if isinstance(warning, ignore) or text in notes:
             return None
         notes.append(text)
-        warning.args = (text, *warning.args[1:])
-        return warning
+        return warning if text == str(warning) else type(warning)(text)
 
     with _filtering(select):
         yield notes

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COVARIANCE_ERROR', 'MEAN_ERROR', 'Transformer', 'NamedMatrix', 'check_numeric', 'header_of', 'Training',
            'read_training', 'resolution', 'varying_part', 'principal_components', 'all_or_nothing', 'keeps_dask_lazy',
-           'FairTransformer', 'FairProjection']
+           'Shortfall', 'FairTransformer', 'FairProjection']
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #b6912dfe
 from collections.abc import Callable, Hashable, Iterator
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, wraps
 from inspect import unwrap
 from numbers import Integral
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._checks import Message, Remedy, user_call
+from .._checks import keep_warning_filters, warn
 from .._format import Saving
 from ..fairness._attributes import PLAIN, Protection, read_rows
 from ..fairness._groups import Comparisons, warn_of_small_groups
@@ -105,11 +105,15 @@ def _check_width(n_components: float, columns: int) -> None:
     is_share = isinstance(n_components, float) and 0 < n_components < 1
     is_count = isinstance(n_components, Integral) and not isinstance(n_components, bool)
     if not is_share and not (is_count and n_components >= 1):
-        remedy = Remedy("n_components", purpose="as an integer from 1, or a share between 0 and 1")
-        raise ValueError(Message(f"The number of components cannot be {n_components!r}.", remedy))
+        raise ValueError(
+            f"The number of components cannot be {n_components!r}. "
+            "Pass `n_components` as an integer from 1, or a share between 0 and 1."
+        )
     if n_components > columns:
-        cause = f"{n_components} components are more than X has columns (n_features={columns})."
-        raise ValueError(Message(cause, Remedy("n_components", purpose=f"of at most {columns}")))
+        raise ValueError(
+            f"{n_components} components are more than X has columns (n_features={columns}). "
+            f"Pass `n_components` of at most {columns}."
+        )
 
 
 def read_training(
@@ -211,6 +215,18 @@ def keeps_dask_lazy(cls: Transformer) -> Transformer:
         setattr(cls, name, _unwrapped_for_dask(getattr(cls, name)))
     return cls
 
+# %% ../../nbs/4_internals/estimators/07_base.ipynb #f706f2e2
+class Shortfall(NamedTuple):
+    "Describes one way in which a fit fell short of what was asked for."
+
+    category: type[Warning]
+    message: str  # what happened; it names no parameter
+    advice: str = ""  # which of the estimator's parameters to change
+
+    def warning(self) -> Warning:
+        "Return the warning that `fit` issues for this shortfall."
+        return self.category(f"{self.message} {self.advice}".strip())
+
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #5b7bf35b
 @keeps_dask_lazy
 class FairTransformer(Saving, TransformerMixin, BaseEstimator):
@@ -240,11 +256,27 @@ class FairTransformer(Saving, TransformerMixin, BaseEstimator):
         sample_weight : array-like, optional
             How many people each row stands for. Only their ratios matter, and 0 drops a row.
         """
+        with all_or_nothing(self):  # a filter can turn a warning into an error
+            shortfalls = self.fit_quietly(
+                X, y, sensitive_features=sensitive_features, sample_weight=sample_weight
+            )
+            for shortfall in shortfalls:
+                warn(shortfall.warning())
+        return self
+
+    def fit_quietly(
+        self,
+        X: TableLike,
+        y: ColumnLike | None = None,
+        *,
+        sensitive_features: ColumnLike | None = None,
+        sample_weight: ColumnLike | None = None,
+    ) -> list[Shortfall]:
+        "Fit as `fit` does, but return the shortfalls of the result instead of warning of them."
         if not self._uses_label():
             y = None
-        with all_or_nothing(self), user_call(self.get_params()):
-            self._fit(GivenRows.paired(X, sensitive_features, y, sample_weight))
-        return self
+        with all_or_nothing(self), keep_warning_filters():
+            return self._fit(GivenRows.paired(X, sensitive_features, y, sample_weight))
 
     def transform(self, X: TableLike) -> np.ndarray:
         "Project `X`. float32 stays float32, and a Dask collection stays lazy."
@@ -261,7 +293,7 @@ class FairTransformer(Saving, TransformerMixin, BaseEstimator):
         "Fit to `X` and project it."
         return self.fit(X, y, **fit_params).transform(X)
 
-    def _fit(self, given: GivenRows[TableLike]) -> None:
+    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         "Choose the subspace, for rows that are paired but not yet read."
         raise NotImplementedError
 

@@ -12,8 +12,8 @@ from typing import ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import Message, Remedy, Seed, check_number, generator, warn
-from ._base import FairProjection, Training, read_training
+from .._checks import Seed, check_number, generator
+from ._base import FairProjection, Shortfall, Training, read_training
 from ._equal_means import complement
 from ._frames import mean_directions, width
 from ._sdp import relaxed_projector
@@ -31,11 +31,11 @@ def _closest_covariances(training: Training, frame: np.ndarray, keep: int) -> np
     "The `keep` directions of a frame in which the groups' covariances differ least."
     contrasts = len(training.mean_gaps)
     if contrasts * len(frame) ** 2 > MOST_GAP_VALUES:
-        cause = (
+        raise ValueError(
             f"Covariances of {len(frame)} columns for {contrasts} contrasts between groups are "
-            f"past the limit of {MOST_GAP_VALUES:,} values. Merge groups, or use fewer columns."
+            f"past the limit of {MOST_GAP_VALUES:,} values. Merge groups, or use fewer columns. "
+            "Pass `covariance_fraction=1` to match only means."
         )
-        raise ValueError(Message(cause, Remedy("covariance_fraction", 1, "to match only means")))
     gaps = frame.T @ training.covariance_gaps() @ frame
     _, smallest_first = np.linalg.eigh((gaps @ gaps).sum(axis=0))
     return frame @ smallest_first[:, :keep]
@@ -84,7 +84,7 @@ class MomentFairPCA(FairProjection):
 
     saved_as: ClassVar[str] = "MomentFairPCA"
 
-    def _fit(self, given: GivenRows[TableLike]) -> None:
+    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         check_number("covariance_fraction", self.covariance_fraction, 0, 1, above=True)
         rows = self._read(given, Protection(self.intersect, self.continuous, self.unknown))
         comparisons = compare_groups(rows.groups, len(rows), weight=rows.weight)
@@ -93,16 +93,20 @@ class MomentFairPCA(FairProjection):
         d = width(training, self.n_components)
         directions = mean_directions(training)
         frame = complement(directions, d)
-        room = complement(directions, 0).shape[1]
-        if room < d:
-            warn(
-                f"The groups' means agree in only {room} directions, not {d}; these come closest. Try fewer components."
-            )
         if self.covariance_fraction < 1:
             keep = max(d, int(self.covariance_fraction * len(frame)))
             frame = _closest_covariances(training, frame, keep)
         V = Variance(training.summary.covariance).best(frame, d)
         self._adopt(training.summary, V)
+
+        n_fair = complement(directions, 0).shape[1]
+        if n_fair >= d:
+            return []
+        message = (
+            f"The groups' means agree in only {n_fair} directions, not {d}; these come closest. "
+            "Try fewer components."
+        )
+        return [Shortfall(UserWarning, message)]
 
 # %% ../../nbs/4_internals/estimators/08_baselines.ipynb #9875adaf
 MAX_COLUMNS = 200  # past this a solve takes hours
@@ -119,18 +123,11 @@ def _check_size(columns: int, comparisons: int = 1) -> None:
         )
 
 
-def _frame(training: Training, d: int, delta: float) -> tuple[np.ndarray, float]:
-    "The directions to solve within, and the bound on the means there, in working coordinates."
+def _means_can_agree(training: Training, d: int, delta: float) -> bool:
+    "Return whether some `d` components bring the group means within `delta` of each other."
     nearest = complement(training.mean_gaps, d)
-    bound = delta / training.summary.unit
-    if np.linalg.norm(training.mean_gaps @ nearest, axis=1).max() > bound + ROUNDING:
-        warn(
-            f"No {d} components bring the means within delta={delta}; these come closest. Try fewer components."
-        )
-        return nearest, np.inf
-    if delta == 0:
-        return nearest, np.inf
-    return np.eye(len(nearest)), bound
+    distance = np.linalg.norm(training.mean_gaps @ nearest, axis=1).max()
+    return bool(distance <= delta / training.summary.unit + ROUNDING)
 
 # %% ../../nbs/4_internals/estimators/08_baselines.ipynb #8754aac0
 @dataclass(eq=False, repr=False)
@@ -182,7 +179,7 @@ class FPCA(FairProjection):
         "n_iter_": int,
     }
 
-    def _fit(self, given: GivenRows[TableLike]) -> None:
+    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         check_number("n_components", self.n_components, 1, whole=True)
         if given.weight is not None:
             raise ValueError("FPCA takes no sample_weight. Use MbFPCA or MomentFairPCA.")
@@ -199,7 +196,21 @@ class FPCA(FairProjection):
         d = self.n_components
         _check_size(len(summary.mean), len(training.mean_gaps))
 
-        frame, delta = _frame(training, d, self.delta)
+        shortfalls = []
+        feasible = _means_can_agree(training, d, self.delta)
+        if not feasible:
+            message = (
+                f"No {d} components bring the means within delta={self.delta}; these come closest. "
+                "Try fewer components."
+            )
+            shortfalls.append(Shortfall(UserWarning, message))
+        if feasible and self.delta > 0:
+            frame = np.eye(len(summary.covariance))
+            delta = self.delta / summary.unit
+        else:  # the constraint has no interior, so the subspace enforces it
+            frame = complement(training.mean_gaps, d)
+            delta = np.inf
+
         Q = training.covariance_gaps()
         basis = frame @ np.linalg.eigh(frame.T @ Q[0] @ frame)[1]
         mu = self.mu * summary.unit * np.sqrt(summary.n_rows)  # times the norm of X
@@ -209,10 +220,11 @@ class FPCA(FairProjection):
         values, vectors = np.linalg.eigh(P)
         V = basis @ vectors[:, -d:]
         if not self.converged_:
-            cause = f"SCS stopped early, after {self.n_iter_} iterations; the result is inexact."
-            remedy = Remedy("max_iter", purpose="with a larger number")
-            warn(Message(cause, remedy), ConvergenceWarning)
+            message = f"SCS stopped early, after {self.n_iter_} iterations; the result is inexact."
+            advice = "Pass `max_iter` with a larger number."
+            shortfalls.append(Shortfall(ConvergenceWarning, message, advice))
             if np.linalg.norm(training.mean_gaps @ V, axis=1).max() > delta:
                 V = Variance(basis @ P @ basis.T).best(complement(training.mean_gaps, d), d)
         self.relaxed_eigenvalues_ = values[::-1].copy()
         self._adopt(summary, V)
+        return shortfalls

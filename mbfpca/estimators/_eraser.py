@@ -20,11 +20,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
-from .._checks import Message, Remedy, Seed, generator, is_auto, warn
+from .._checks import Seed, generator, is_auto
 from .._threads import serial_blas
 from ..auditing._critic import Critic, HeldOut
 from ..auditing._probes import KernelProbe, forest
-from ._base import FairTransformer, Training, read_training, resolution
+from ._base import Shortfall, FairTransformer, Training, read_training, resolution
 from ._equal_means import complement
 from ._frames import mean_directions
 from mbfpca.estimators._leaks import (
@@ -129,7 +129,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
     def _uses_label(self) -> bool:
         return self.fairness != "dp"
 
-    def _fit(self, given: GivenRows[TableLike]) -> None:
+    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         check_n_remove(self.n_remove)
         rng = generator(self.random_state)
         rows = self._read(given, Protection(self.intersect, self.continuous, self.unknown))
@@ -165,7 +165,8 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         self.constraints_ = comparisons.names
         self.leakage_ = reading.auc
         if self.leaks_:
-            warn(remaining_leak(reading), LeakWarning)
+            return [remaining_leak(reading)]
+        return []
 
     def _map(self) -> Callable[..., np.ndarray]:
         erasure = Erasure(self.readers_, self.directions_, self.constant_)
@@ -200,8 +201,10 @@ def check_n_remove(n_remove: int | str) -> None:
     "Raise unless `n_remove` is a count or 'auto'."
     is_count = isinstance(n_remove, Integral) and not isinstance(n_remove, bool)
     if not is_auto(n_remove) and not (is_count and int(n_remove) >= 1):
-        remedy = Remedy("n_remove", purpose="as an integer from 1, or 'auto'")
-        raise ValueError(Message(f"The number to remove cannot be {n_remove!r}.", remedy))
+        raise ValueError(
+            f"The number to remove cannot be {n_remove!r}. "
+            "Pass `n_remove` as an integer from 1, or 'auto'."
+        )
 
 
 def in_coordinates(training: Training, axes: Axes) -> Training:
@@ -233,9 +236,10 @@ def number_to_remove(n_remove: int | str, for_means: int, axes: Axes) -> int:
         return min(max(columns // COLUMNS_PER_DIRECTION, for_means), rank - 1)
     count = int(n_remove)
     if not for_means <= count < rank:
-        cause = f"{count} directions cannot be removed: equal means take {for_means}, and {size}."
-        remedy = Remedy("n_remove", purpose=f"from {for_means} to {rank - 1}")
-        raise ValueError(Message(cause, remedy))
+        raise ValueError(
+            f"{count} directions cannot be removed: equal means take {for_means}, and {size}. "
+            f"Pass `n_remove` from {for_means} to {rank - 1}."
+        )
     return count
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #de910aae
@@ -375,11 +379,11 @@ def check_output(
     return max(readings, key=lambda reading: reading.auc)
 
 
-def remaining_leak(reading: Reading) -> Message:
+def remaining_leak(reading: Reading) -> Shortfall:
     "What the check found, and what to try."
     cause = (
         f"The groups can still be told apart: the fit's own check gives AUC {reading.auc:.2f} for "
         f"{reading.comparison!r}, where 0.50 is chance. More rows may help. Erasing does not hide "
         "a group in discrete columns; MbFPCA with few components can."
     )
-    return Message(cause, Remedy("n_remove", purpose="to remove more directions"))
+    return Shortfall(LeakWarning, cause, "Pass `n_remove` to remove more directions.")

@@ -11,7 +11,6 @@ __all__ = ['SIGNIFICANCE', 'FLAT', 'FAR_WIDER', 'SWAMPED', 'TIED', 'TIE_ROWS', '
 import numpy as np
 from scipy import stats
 
-from .._checks import Message, Remedy
 from ._base import Training
 from ._equal_means import complement
 from ..fairness._constraint import STANDARD_ERRORS
@@ -80,12 +79,9 @@ def width(training: Training, n_components: float) -> int:
     outside_basis = 1 - np.trace(covariance)  # zero, unless the data is wide
     wanted = n_components * (held[-1] + outside_basis)
     if held[-1] < wanted:
-        cause = (
-            f"A share of {n_components} of the variance needs more than the {len(held)} leading axes "
-            "that wide data is fitted in."
-        )
         raise ValueError(
-            Message(cause, Remedy("n_components", purpose="as a number of components"))
+            f"A share of {n_components} of the variance needs more than the {len(held)} leading axes "
+            "that wide data is fitted in. Pass `n_components` as a number of components."
         )
     return int(np.searchsorted(held, wanted)) + 1
 

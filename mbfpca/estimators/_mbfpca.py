@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['PARTS', 'LBFGS_ROWS', 'RUGGED_LBFGS_ROWS', 'REMOVAL_SHARE', 'REMOVAL_COMPONENTS', 'STEERING_ROWS', 'NARROW',
-           'LOWER_FLOOR', 'EMPTY', 'LOW_SHARE', 'MbFPCA', 'Settings', 'pose_problem', 'make_probes', 'bounds',
-           'warn_of_shortfalls', 'warn_of_little_kept']
+           'LOWER_FLOOR_ADVICE', 'LOOSER_BOUND_ADVICE', 'EMPTY', 'LOW_SHARE', 'MbFPCA', 'Settings', 'pose_problem',
+           'make_probes', 'bounds']
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #3ff1bb83
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from typing import ClassVar
@@ -18,20 +18,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from mbfpca._checks import (
-    Message,
-    Remedy,
-    Seed,
-    available,
-    check_choice,
-    check_number,
-    generator,
-    is_auto,
-    warn,
-)
+from .._checks import Seed, check_choice, check_number, generator, is_auto
 from .._threads import serial_blas
 from ..auditing._critic import Critic, HeldOut
-from ._base import FairProjection, Training, read_training
+from ._base import FairProjection, Shortfall, Training, read_training
 from ._bound import LOOSE_TOLERANCE, FairProblem, meet_bound
 from ._default import SOLVE_FLOOR, Outcome, Policy, automatic_tau, follow_policy
 from ._frames import NO_WEIGHT, width
@@ -196,7 +186,7 @@ class MbFPCA(FairProjection):
     def _uses_label(self) -> bool:
         return bool(self.label_weight) or self.fairness != "dp"
 
-    def _fit(self, given: GivenRows[TableLike]) -> None:
+    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         policy = settings.policy()
         protection = Protection(self.intersect, self.continuous, self.unknown)
@@ -238,8 +228,7 @@ class MbFPCA(FairProjection):
                     self.expected_leakage_ = expected.auc
                     reading = measured if measured.auc > WARNING_AUC else expected
 
-        warn_of_shortfalls(self, outcome, reading)
-        warn_of_little_kept(problem.kept(V), policy)
+        return [*_shortfalls(self, outcome, reading), *_low_variance(problem.kept(V), policy)]
 
     def _record(self, problem: FairProblem, tau: np.ndarray, outcome: Outcome) -> None:
         "Measure the answer once more, and set the fitted attributes."
@@ -359,12 +348,9 @@ class Settings:
     def check_size(self, rows: int) -> None:
         "Raise if the solver cannot take this many rows."
         if self.solver in ("lbfgs", "repms") and rows > EXACT_ROWS:
-            cause = (
-                f"The solver {self.solver!r} uses every row at each step, and {rows:,} rows "
-                f"are past its limit of {EXACT_ROWS:,}."
-            )
             raise ValueError(
-                Message(cause, Remedy("solver", "minibatch"), Remedy("solver", "auto"))
+                f"The solver {self.solver!r} uses every row at each step, and {rows:,} rows "
+                f"are past its limit of {EXACT_ROWS:,}. Pass `solver='minibatch'`, or `solver='auto'`."
             )
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #a02fc4a0
@@ -458,36 +444,36 @@ def bounds(tau: float | ArrayLike, problem: FairProblem) -> np.ndarray:
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #78fc7fea
 NARROW = 0.25  # of the bandwidth; the kernel's response falls as the square of this, or faster
-LOWER_FLOOR = Remedy("min_variance", purpose="to set a lower floor")
+LOWER_FLOOR_ADVICE = "Pass `min_variance` to set a lower floor."
+LOOSER_BOUND_ADVICE = "Pass `tau` to set a looser bound."
 
 
-def warn_of_shortfalls(model: MbFPCA, outcome: Outcome, reading: Reading | None) -> None:
-    "Warn of a missed bound, an unfinished search, a leak, or a component that the kernel cannot see."
+def _shortfalls(model: MbFPCA, outcome: Outcome, reading: Reading | None) -> Iterator[Shortfall]:
+    "Report a missed bound, an unfinished search, a leak, or a component too narrow for the kernel."
     if not model.feasible_:
-        warn(_missed_bound(model, outcome), ConvergenceWarning)
+        yield _missed_bound(model, outcome)
     elif not model.converged_:
-        cause = (
+        message = (
             f"The bound was met, but the search stopped at its limit of {model.max_iter} iterations; "
             "more variance may be possible."
         )
-        remedies = available(Remedy("max_iter", purpose="to raise the limit"))
-        warn(Message(cause, *remedies), ConvergenceWarning)
+        yield Shortfall(ConvergenceWarning, message, "Pass `max_iter` to raise the limit.")
 
     if reading and model.leaks_:
-        warn(_remaining_leak(reading, outcome.at_floor), LeakWarning)
+        yield _remaining_leak(reading, outcome.at_floor)
 
     variances = model.explained_variance_[model.components_.any(axis=1)]
     narrow = variances.min(initial=np.inf) < (NARROW * np.min(model.bandwidth_)) ** 2
     if narrow and model.label_weight and not reading:
-        cause = (
+        message = (
             "A component is far narrower than the kernel, so MMD² cannot see whether it reveals the "
             "group. Weight on the label favours such components."
         )
-        warn(Message(cause, *available(Remedy("critic", True), Remedy("tau", "auto"))))
+        yield Shortfall(UserWarning, message, "Pass `critic=True`, or `tau='auto'`.")
 
 
-def _missed_bound(model: MbFPCA, outcome: Outcome) -> Message:
-    "Which bound was missed by most, and why the search stopped short of it."
+def _missed_bound(model: MbFPCA, outcome: Outcome) -> Shortfall:
+    "Report the most violated constraint, and why the search stopped short of its bound."
     measured = Estimate(model.mmd2_, model.mmd2_error_)
     worst = np.argmax(measured.upper / model.tau_)
     reached = f"{measured.value[worst]:.2e}"
@@ -502,33 +488,31 @@ def _missed_bound(model: MbFPCA, outcome: Outcome) -> Message:
             "Going on towards it cost variance and hid no more from the fit's own classifiers. "
             "Try fewer components."
         )
-        remedies = [Remedy("min_variance", False, "to pursue it whatever it costs")]
+        advice = "Pass `min_variance=False` to pursue it whatever it costs."
     elif outcome.at_floor:
         cause = (
             "The search stopped at the variance floor, so a fairer projection may exist. "
             "Try fewer components."
         )
-        remedies = [
-            LOWER_FLOOR,
-            Remedy("tau", purpose="as a number, which may give up more variance"),
-        ]
+        advice = f"{LOWER_FLOOR_ADVICE} Pass `tau` as a number, which may give up more variance."
     else:
         cause = (
             "This is the fairest projection found. "
             "Try fewer components, or dropping columns that reveal the group."
         )
-        remedies = [Remedy("tau", purpose="to set a looser bound")]
-    return Message(f"{missed} {cause}", *available(*remedies))
+        advice = LOOSER_BOUND_ADVICE
+    return Shortfall(ConvergenceWarning, f"{missed} {cause}", advice)
 
 
-def _remaining_leak(reading: Reading, at_floor: bool) -> Message:
-    "What the fit's own check found or expects, and its likely cause."
+def _remaining_leak(reading: Reading, at_floor: bool) -> Shortfall:
+    "Report the leakage that the fit measured or expects, and its likely cause."
     if reading.cause == "few rows":
-        return Message(
+        message = (
             f"The rows are too few for this many components. Means that are equal on them will "
             f"differ on new rows: expect an AUC near {reading.auc:.2f} for "
             f"{reading.comparison!r}, where 0.50 is chance. Try fewer components, or more rows."
         )
+        return Shortfall(LeakWarning, message)
 
     found = (
         f"The groups can still be told apart: the fit's own check gives AUC {reading.auc:.2f} for "
@@ -537,33 +521,36 @@ def _remaining_leak(reading: Reading, at_floor: bool) -> Message:
     if at_floor:
         found += " The search stopped at the variance floor."
 
-    # An encoder has no `critic`. It standardises and quantises for itself.
-    called_directly = bool(available(Remedy("critic")))
     if reading.cause == "shape":
-        cause = "The groups differ in spread or shape along directions that are kept. Try fewer components"
-        if called_directly:
-            cause += ", or standardising the columns"
+        cause = (
+            "The groups differ in spread or shape along directions that are kept. "
+            "Try fewer components."
+        )
+        advice = f"Try standardising the columns. {LOWER_FLOOR_ADVICE}"
     else:
-        cause = "Discrete columns still differ between the groups. Try fewer components, or leaving such columns out"
-        if called_directly:
-            cause += ", or FairQuantizer"
-    remedies = available(LOWER_FLOOR, Remedy("max_gap", purpose="to certify a limit on the gap"))
-    return Message(f"{found} {cause}.", *remedies)
+        cause = (
+            "Discrete columns still differ between the groups. "
+            "Try fewer components, or leaving such columns out."
+        )
+        advice = LOWER_FLOOR_ADVICE
+    return Shortfall(LeakWarning, f"{found} {cause}", advice)
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #a60eacb3
 EMPTY = 0.05  # of the unconstrained objective; less is no representation at all
 LOW_SHARE = 0.5  # of it; the default aims to keep more
 
 
-def warn_of_little_kept(kept: float, policy: Policy) -> None:
-    "Warn if the projection keeps a small share of the unconstrained objective."
+def _low_variance(kept: float, policy: Policy) -> Iterator[Shortfall]:
+    "Report a projection that keeps only a small fraction of the unconstrained objective."
     if kept < EMPTY:
-        cause = (
+        message = (
             f"The projection keeps next to no variance ({kept:.2%} of PCA's). A small MMD² then shows "
             "that it is empty, not that it is fair. Check it with audit."
         )
-        warn(Message(cause, *available(Remedy("tau", purpose="to set a looser bound"))))
+        yield Shortfall(UserWarning, message, LOOSER_BOUND_ADVICE)
     elif policy.min_variance is not None and kept < LOW_SHARE:
-        warn(
-            f"The projection keeps only {kept:.0%} of PCA's variance, because the rest reveals the group."
+        message = (
+            f"The projection keeps only {kept:.0%} of PCA's variance, "
+            "because the rest reveals the group."
         )
+        yield Shortfall(UserWarning, message)

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._checks import Message, Remedy
-
 if TYPE_CHECKING:
     import cvxpy
 
@@ -96,8 +94,10 @@ def solve_with_scs(program: "cvxpy.Problem", max_iter: int) -> tuple[bool, int]:
         raise KeyboardInterrupt
     solution = chain.invert(raw, inverse)
     if solution.status not in cp.settings.SOLUTION_PRESENT:
-        cause = f"SCS found no solution (status {solution.status!r}). Standardise X."
-        raise RuntimeError(Message(cause, Remedy("max_iter", purpose="to allow more iterations")))
+        raise RuntimeError(
+            f"SCS found no solution (status {solution.status!r}). Standardise X. "
+            "Pass `max_iter` to allow more iterations."
+        )
     # Unlike `solve`, this leaves it to our caller to warn of an early stop.
     program.unpack(solution)
     return program.status == cp.OPTIMAL, int(raw["info"]["iter"])

@@ -53,9 +53,9 @@ from mbfpca.tables.models._choice import (
     Forecast,
     Limits,
     Step,
-    Trial,
+    HoldoutTest,
     choose,
-    warn_of_choice,
+    warn_if_poor_choice,
 )
 from ._ratio import with_ratio
 from ..reports._check import Check, check_bands, drift_of, read_again
@@ -171,29 +171,31 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
             self._keep_label(label)
 
             # Split.
-            aside = split(rows, [attribute.codes for attribute in rows.groups], self.test_size, rng)
-            train = with_comparable_groups(rows.subset(~aside), self.fairness, self.pos_label_)
+            held_out = split(
+                rows, [attribute.codes for attribute in rows.groups], self.test_size, rng
+            )
+            train = with_comparable_groups(rows.subset(~held_out), self.fairness, self.pos_label_)
             self.bins_ = Bins().fit(train.X, weight=train.weight, ids=train.ids)
 
             # Propose.
-            forecast = Forecast(train, self.fairness, self.pos_label_, aside.sum() / len(train))
+            forecast = Forecast(train, self.fairness, self.pos_label_, held_out.sum() / len(train))
             candidates = self._propose(train, forecast, left_out)
 
             # Choose.
             seed = int(rng.integers(2**31))
-            trial = Trial(rows, aside, self.fairness, self.pos_label_, seed, self._limits())
-            chosen, certificate = choose(candidates, self._levels(rows.X, candidates), trial)
+            test = HoldoutTest(rows, held_out, self.fairness, self.pos_label_, seed, self._limits())
+            chosen, certificate = choose(candidates, self._levels(rows.X, candidates), test)
             self.certificate_ = unless_copied(certificate, rows)
-            warn_of_choice(chosen, candidates, self.certificate_, forecast, len(rows))
-            self._keep(chosen.step, rows, aside, left_out)
+            warn_if_poor_choice(chosen, candidates, self.certificate_, forecast, len(rows))
+            self._keep(chosen.step, rows, held_out, left_out)
             warn_of_stand_ins(self.stand_ins_[self.stand_ins_.used])
 
             # Audit and explain.
-            self._audit(rows, aside, rng)
+            self._audit(rows, held_out, rng)
 
             self.feature_names_in_ = table.columns.to_numpy(object)
             self.n_features_in_ = table.shape[1]
-            self.n_rows_ = {"training": len(train), "aside": int(aside.sum())}
+            self.n_rows_ = {"training": len(train), "aside": int(held_out.sum())}
             self.weight_name_ = name_of_weights(sample_weight)
             self.notes_ = notes
         return self
@@ -430,18 +432,20 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         audit = self.audit_ if certificate.fairness == "dp" else self.audit_within_labels_
         return by_audit(audit, certificate)
 
-    def _audit(self, rows: Rows[pd.DataFrame], aside: np.ndarray, rng: np.random.Generator) -> None:
+    def _audit(
+        self, rows: Rows[pd.DataFrame], held_out: np.ndarray, rng: np.random.Generator
+    ) -> None:
         "Measure the chosen model for its report. Nothing here changes its output or its certificate."
         with suppress_warnings():  # the earlier steps have warned of this table
             output = rows.with_X(self._output(rows.X))
-        self.audit_ = examine(output, aside, Procedure(self.pos_label_), rng, self.certificate_)
-        self.baseline_ = baseline_figures(rows, aside, self.pos_label_, rng)
+        self.audit_ = examine(output, held_out, Procedure(self.pos_label_), rng, self.certificate_)
+        self.baseline_ = baseline_figures(rows, held_out, self.pos_label_, rng)
         _, bands = self._card_tables()
         with suppress_warnings():
             found = explain_decisions(
                 rows,
                 output,
-                aside,
+                held_out,
                 pos_label=self.pos_label_,
                 parts_of=self._parts,
                 cut=self._cut,
@@ -464,7 +468,7 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         self.audit_within_labels_ = None
         if not self.certificate_.has_limit and self.fairness != "dp":
             self.audit_within_labels_ = audit_within_labels(
-                output, aside, self.pos_label_, self.certificate_, rng
+                output, held_out, self.pos_label_, self.certificate_, rng
             )
 
     def _findings(self) -> Findings:
@@ -515,7 +519,7 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
 
     @abstractmethod
     def _keep(
-        self, step: Step, rows: Rows[pd.DataFrame], aside: np.ndarray, left_out: dict[str, str]
+        self, step: Step, rows: Rows[pd.DataFrame], held_out: np.ndarray, left_out: dict[str, str]
     ) -> None:
         "Make `step` the last step. `columns_` and `stand_ins_` must then say what is `used`."
 

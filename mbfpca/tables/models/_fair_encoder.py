@@ -23,7 +23,7 @@ from ...estimators._mbfpca import MbFPCA
 from ...fairness._attributes import Continuous
 from ...rows._container import Rows, label_to_predict
 from ...rows._summary import EXACT_ROWS
-from ..columns._describe_encoding import EVEN_RANGES, TableEncoder
+from ..columns._encoding import EVEN_RANGES, TableEncoder
 from ..columns._expected import expected_label
 from ..columns._reader import Missing
 from ._chain import TableModel, with_comparable_groups

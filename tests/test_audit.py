@@ -278,17 +278,21 @@ def test_the_weighted_permutation_test_keeps_its_level():
 
 
 @pytest.mark.slow
-def test_a_report_needs_no_matplotlib(tmp_path):
+def test_matplotlib_waits_for_a_report_which_needs_no_backend(tmp_path):
     program = """
 import sys
 from mbfpca import audit
-audit([0, 1, 1] * 200, ["f", "m"] * 300, permutations=39).save(sys.argv[1])
-sys.exit("matplotlib" in sys.modules)
+found = audit([0, 1, 1] * 200, ["f", "m"] * 300, permutations=39)
+assert str(found) and "matplotlib" not in sys.modules
+found.save(sys.argv[1])
+assert "matplotlib.pyplot" not in sys.modules
 """
     page = tmp_path / "page.html"
-    environment = os.environ | {"MPLBACKEND": "not_installed"}
+    environment = os.environ | {"MPLBACKEND": "module://not_installed"}
     subprocess.run([sys.executable, "-c", program, page], env=environment, check=True)
     assert page.read_text("utf-8").count("<img") == 2
+    again = audit([0, 1, 1] * 200, ["f", "m"] * 300, permutations=39)
+    assert page.read_text("utf-8") == page_of(again, tmp_path)
 
 
 def page_of(found, folder):
@@ -308,7 +312,7 @@ def test_a_pass_states_its_rule_and_no_vacuous_gap(noise, no_curve, tmp_path):
     found = audit(*noise, permutations=39)
     assert found.decide() == "pass" and found.certified_gap > 0.9
     for text in (str(found), found.to_html(), page_of(found, tmp_path)):
-        assert "The rule for a pass" in text and "AUC is over 0.6" in text
+        assert "The rule: " in text and "AUC is over 0.6" in text
         assert "certified_gap" not in text and "points" not in text
 
 

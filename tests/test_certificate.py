@@ -270,8 +270,7 @@ def test_stray_rows_are_named_and_can_be_left_out():
 def test_the_cause_carries_its_remedy():
     group = np.repeat(["a", "b", "stray"], [1000, 1000, 3])
     certificate = replace(certify(np.arange(2003) % 2, group), max_gap=0.1)
-    assert [remedy.setting for remedy in certificate.cause.remedies] == ["min_group_size"]
-    assert "min_group_size" not in certificate.cause.cause
+    assert "Pass `min_group_size`" in certificate.cause
 
 
 def test_a_quantitys_ranges_are_named():

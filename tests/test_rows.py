@@ -161,7 +161,7 @@ def test_a_copied_output_proves_nothing_until_it_has_ids(rng):
     certificate = certify(band, group)
     assert certificate.has_copies and certificate.gap == 1
     assert certificate.decide(1) == "inconclusive" and "copies" in str(certificate)
-    assert [remedy.setting for remedy in certificate.cause.remedies] == ["ids"]
+    assert "Pass `ids`" in certificate.cause
     assert certify(band, group, ids=person).gap < 0.3
 
 

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['MOST_COLUMNS', 'FEWEST_PROBED', 'BINS', 'PEOPLE_PER_BIN', 'PICTURED_COLUMNS', 'PICTURED_GROUPS', 'PICTURED_RANGE',
-           'NOTED_REPEATS', 'INTERSECTIONS', 'FEWEST_PERMUTATIONS', 'Procedure', 'check_width', 'as_representation',
-           'testable', 'histograms', 'examine_one', 'worst_figures', 'examine', 'audited_label', 'audit']
+           'ROUND_STEPS', 'NOTED_REPEATS', 'INTERSECTIONS', 'FEWEST_PERMUTATIONS', 'Procedure', 'check_width',
+           'as_representation', 'testable', 'round_numbers', 'histograms', 'examine_one', 'worst_figures', 'examine',
+           'audited_label', 'audit']
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #e3572a56
 from collections.abc import Callable, Hashable, Mapping
@@ -21,7 +22,7 @@ from scipy import sparse, stats
 from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
-from .._checks import Message, Remedy, Seed, check_number, generator, keep_warning_filters
+from .._checks import Seed, check_number, generator, keep_warning_filters
 from ._certificate import Certificate, check_kept_apart, listed, prove, unless_copied
 from mbfpca.auditing._leakage import (
     CURVE_SHARES,
@@ -46,7 +47,6 @@ from mbfpca.fairness._attributes import (
 )
 from ..fairness._gaps import CONFIDENCE, Interval
 from ..fairness._groups import compare_attributes
-from ..reports._chart import round_numbers
 from mbfpca.rows._container import (
     FEWEST_PEOPLE,
     Attribute,
@@ -110,11 +110,8 @@ def as_representation(Z: TableLike) -> Matrix:
         if not text:
             raise
     raise ValueError(
-        Message(
-            f"An audit reads numbers, and these columns hold text: {listed(text)}. If they are handed over too, "
-            "give each of their values a column of 0s and 1s, as pandas.get_dummies does.",
-            Remedy("drop", purpose="if they are not", in_words="the table without them"),
-        )
+        f"An audit reads numbers, and these columns hold text: {listed(text)}. If they are handed over too, "
+        "give each of their values a column of 0s and 1s, as pandas.get_dummies does. If they are not, drop them."
     )
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #b50ba350
@@ -137,6 +134,19 @@ PEOPLE_PER_BIN = 15  # of a typical group, so that few bins are too small to sho
 PICTURED_COLUMNS = 2  # they fit side by side on the page
 PICTURED_GROUPS = 6  # more lines cannot be told apart
 PICTURED_RANGE = (0.5, 99.5)  # percentiles; the outer bins take what lies beyond
+ROUND_STEPS = (1, 2, 5, 10)  # times a power of ten
+
+
+def round_numbers(low: float, high: float, most_steps: int) -> np.ndarray:
+    "Enclose `low` to `high` in evenly spaced round numbers, at least 1 / `most_steps` of the range apart."
+    magnitude = max(abs(low), abs(high)) or 1.0
+    if high - low <= magnitude * np.finfo(float).resolution * most_steps:  # a single value
+        low -= magnitude / 2
+        high += magnitude / 2
+    least = (high - low) / most_steps
+    power = 10 ** np.floor(np.log10(least))
+    step = next(factor * power for factor in ROUND_STEPS if factor * power >= least)
+    return step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
 
 
 def _edges(column: np.ndarray, bins: int) -> np.ndarray:

@@ -24,7 +24,7 @@ from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import gammaln, ndtri
 
-from .._checks import Message, Remedy, Seed, available, check_number, generator
+from .._checks import Seed, check_number, generator
 from ..fairness._attributes import Continuous, Protection, positive_code, read_rows
 from ..fairness._groups import label_strata
 from mbfpca.rows._container import (
@@ -179,7 +179,7 @@ ROOM = 0.75  # of the limit; a counted gap nearer than this may well be over it
 SMALL_GROUP = 0.1  # of the largest group's people
 
 
-def _small_groups(pairs: pd.DataFrame, failing: pd.DataFrame) -> Message:
+def _small_groups(pairs: pd.DataFrame, failing: pd.DataFrame) -> str:
     "Names the groups of the `failing` pairs that are far smaller than another. It is empty if none is."
     sides = [
         pairs[["group", "people"]],
@@ -189,12 +189,12 @@ def _small_groups(pairs: pd.DataFrame, failing: pd.DataFrame) -> Message:
     blamed = np.where(failing.people < failing.other_people, failing.group, failing.other)
     small = people[people.index.isin(blamed) & (people < SMALL_GROUP * people.max())]
     if small.empty:
-        return Message("")
+        return ""
     smallest = small.sort_values()[:MOST_NAMED]
     counts = ", ".join(f"{name!r} ({count:,})" for name, count in smallest.items())
-    return Message(
-        f"Some groups are too small to certify. The people counted are {counts}.",
-        *available(Remedy("min_group_size", purpose="to leave small ones out, or merge groups")),
+    return (
+        f"Some groups are too small to certify. The people counted are {counts}. "
+        "Pass `min_group_size` to leave small ones out, or merge groups."
     )
 
 
@@ -234,7 +234,7 @@ class Certificate:
         No model's gap is larger. It is 1 where nothing is proved.
     pairs : DataFrame
         A row for each two groups within a label: the `people` and `other_people` counted, the
-        largest gap `observed` among them, and its `bound`. A model saved in format 2 lacks it.
+        largest gap `observed` among them, and its `bound`. It is empty in files of format 2.
     uncovered : list of str
         The groups that it says nothing of: small ones, and combinations with no row. Here and in
         `pairs`, a group of fewer than 5 people has a number in place of its name.
@@ -247,7 +247,7 @@ class Certificate:
     ratio : float or None
         Whichever band a cut-off selects from, upwards, each group is selected at least this often
         relative to any other. It is 0 where nothing is proved. It and the next three are None
-        unless a scorecard was given a `min_ratio`.
+        unless the model was fitted with a `min_ratio`.
     min_ratio, most_ratio : float or None
         The limit that was asked for; and a value that, at 95%, some cut-off's ratio is no more than.
     ratios : DataFrame or None
@@ -298,6 +298,17 @@ class Certificate:
 
         A limit that is given here replaces the certificate's own of that kind.
         """
+        asked = self.with_limits(max_gap, min_ratio)
+        if not asked.has_limit:  # refuses None, since there is nothing to decide
+            check_number("max_gap", max_gap, 0, 1, above=True)
+        if not asked.missed:
+            return "pass"
+        return "fail" if asked._shows_gap or asked._shows_low_ratio else "inconclusive"
+
+    def with_limits(
+        self, max_gap: float | None = None, min_ratio: float | None = None
+    ) -> "Certificate":
+        "Return the same bounds, to be judged against the given limits in place of their own."
         asked = self
         if max_gap is not None:
             check_number("max_gap", max_gap, 0, 1, above=True)
@@ -307,11 +318,7 @@ class Certificate:
             if self.ratio is None:
                 raise ValueError("This certificate has no ratio, since none was asked of its fit.")
             asked = replace(asked, min_ratio=float(min_ratio))
-        if not asked.has_limit:  # refuses None, since there is nothing to decide
-            check_number("max_gap", max_gap, 0, 1, above=True)
-        if not asked.missed:
-            return "pass"
-        return "fail" if asked._shows_gap or asked._shows_low_ratio else "inconclusive"
+        return asked
 
     def at_limits(self) -> "Certificate":
         "What holds of a model that was chosen by testing against the limits: no more than they say."
@@ -370,20 +377,20 @@ class Certificate:
         return self.min_ratio is not None and (self.most_ratio or 1) < self.min_ratio
 
     @property
-    def cause(self) -> Message:
+    def cause(self) -> str:
         "Why a limit was missed or the rows prove nothing. It is empty if neither is so."
         if self.has_copies:
-            return Message(
-                "Many rows are copies of others, beyond chance, so they cannot count as different people.",
-                Remedy("ids", purpose="to say whose each row is"),
+            return (
+                "Many rows are copies of others, beyond chance, so they cannot count as different people. "
+                "Pass `ids` to say whose each row is."
             )
         if not self.missed or self.pairs.empty:
-            return Message("")
+            return ""
         if self._shows_gap:
             points = np.floor(1000 * self.least_gap) / 10
-            return Message(f"The gap is real: some model has one of at least {points} points.")
+            return f"The gap is real: some model has one of at least {points} points."
         if self._shows_low_ratio:
-            return Message(
+            return (
                 f"The low ratio is real: at some cut-off, one group is selected at most {self.most_ratio:g} "
                 "times as often as another."
             )
@@ -391,18 +398,18 @@ class Certificate:
             return self._why_no_gap(self.max_gap)
         assert self.ratios is not None and self.min_ratio is not None  # the ratio was missed
         small = _small_groups(self.pairs, self.ratios[self.ratios.bound < self.min_ratio])
-        return small or Message(_too_few_for_ratio(self.ratios, self.min_ratio))
+        return small or (_too_few_for_ratio(self.ratios, self.min_ratio))
 
-    def _why_no_gap(self, max_gap: float) -> Message:
+    def _why_no_gap(self, max_gap: float) -> str:
         "Why the gap is neither proved to be within the limit nor shown to be over it."
         small = _small_groups(self.pairs, self.pairs[self.pairs.bound > max_gap])
         if small:
             return small
         if self.pairs.observed.min() >= 1:
-            return Message(
+            return (
                 "The groups share no value of the output. A proof needs an output with few values."
             )
-        return Message(_too_few_rows(self.pairs, max_gap))
+        return _too_few_rows(self.pairs, max_gap)
 
     def _claim(self) -> str:
         "What is proved, on which conditions and of whom, as the end of a sentence."

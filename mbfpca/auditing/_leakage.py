@@ -20,7 +20,6 @@ from scipy import sparse, stats
 from scipy.linalg.blas import dtrmm
 from sklearn.base import BaseEstimator
 
-from .._checks import Message, Remedy, available
 from mbfpca.auditing._probes import (
     CLIP,
     CountsProbe,
@@ -135,9 +134,9 @@ def make_folds(
         own, others, factor = _sample(person, first, group, max_rows, rng)
         taken = np.concatenate([own, others])
         if len(taken) * rows.X.shape[1] > MOST_VALUES:
-            cause = f"{len(taken):,} x {rows.X.shape[1]:,} values are past the limit of {MOST_VALUES:,}."
             raise ValueError(
-                Message(cause, *available(Remedy("max_rows", purpose="to sample fewer rows")))
+                f"{len(taken):,} x {rows.X.shape[1]:,} values are past the limit of {MOST_VALUES:,}. "
+                "Pass `max_rows` to `audit`, to sample fewer rows."
             )
         represents[taken] = rows.weights[taken] * factor[group[taken]].clip(min=1)
         if part is audited:

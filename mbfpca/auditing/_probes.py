@@ -8,8 +8,8 @@ __all__ = ['BULK', 'BULK_WIDTH', 'CLIP', 'TRIMMINGS', 'FLAT', 'EXTREME', 'DUST',
            'BOOSTED_TREES', 'BOOST_RATE', 'FEWEST_BOOSTS', 'MOST_BOOSTS', 'LEAF_ROWS', 'FULL_EFFORT_ROWS',
            'LINEAR_STEPS', 'ROWS_PER_TREE', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS', 'ROWS_PER_LEVEL',
            'standardise', 'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe', 'boosted_trees', 'forest',
-           'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'seeded', 'Probe',
-           'all_probes', 'trained', 'scores_of']
+           'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe', 'all_probes',
+           'trained', 'scores_of']
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #000dbef3
 import warnings
@@ -31,6 +31,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._checks import keep_warning_filters
 from .._threads import suitable_threads
 from ._critic import Network, with_constant
+from ..fairness._pipelines import seeded
 from ..rows._container import members, stratified
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #f84b67cf
@@ -312,17 +313,6 @@ class CountsProbe(BaseEstimator):
 
     def decision_function(self, level: np.ndarray) -> np.ndarray:
         return self.means_[level[:, 0]]
-
-# %% ../../nbs/4_internals/auditing/01_probes.ipynb #8f3dc2e6
-def seeded(estimator: BaseEstimator, seed: int) -> BaseEstimator:
-    "An unfitted copy, with `seed` for each `random_state` in it that is None."
-    model = clone(estimator)
-    unseeded = [
-        name
-        for name, value in model.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
-    return model.set_params(**dict.fromkeys(unseeded, seed))
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #cae9a35d
 class Probe(NamedTuple):

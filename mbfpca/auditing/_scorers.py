@@ -17,7 +17,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._checks import check_choice, check_number, user_call
+from .._checks import check_choice, check_number
 from ._compare import audit_figures
 from ..fairness._attributes import encode_groups, positive_code, read_attributes
 from ..fairness._gaps import fairness_gaps
@@ -78,15 +78,14 @@ class FairScorer:
     ) -> float:
         if sensitive_features is None:
             sensitive_features = self._look_up(X if y_true is None else y_true)
-        with user_call(["pos_label", "fairness"]):
-            if self.metric == "leakage":
-                return -self._leakage(estimator, X, y_true, sensitive_features)
-            if y_true is None:
-                raise ValueError(f"The metric {self.metric!r} needs y.")
-            if self.metric == "roc_auc":
-                return self._penalised_auc(estimator, X, y_true, sensitive_features)
-            predicted = estimator.predict(X)
-            gaps = fairness_gaps(y_true, predicted, sensitive_features, pos_label=self.pos_label)
+        if self.metric == "leakage":
+            return -self._leakage(estimator, X, y_true, sensitive_features)
+        if y_true is None:
+            raise ValueError(f"The metric {self.metric!r} needs y.")
+        if self.metric == "roc_auc":
+            return self._penalised_auc(estimator, X, y_true, sensitive_features)
+        predicted = estimator.predict(X)
+        gaps = fairness_gaps(y_true, predicted, sensitive_features, pos_label=self.pos_label)
         gap = gaps[f"{self.fairness}_gap"]
         if self.metric == "gap":
             return -gap

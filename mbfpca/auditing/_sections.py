@@ -15,8 +15,7 @@ import pandas as pd
 
 from ._certificate import Certificate, in_points
 from ..fairness._gaps import Interval
-from ..reports._chart import Chart, Line
-from ..reports._page import Section
+from ..reports._page import Section, add_legend, new_axes
 
 # %% ../../nbs/4_internals/auditing/07_sections.ipynb #a6631c47
 class Meaning(NamedTuple):
@@ -149,28 +148,26 @@ def certificate_sections(certificate: Certificate) -> list[Section]:
     return sections
 
 # %% ../../nbs/4_internals/auditing/07_sections.ipynb #21191d57
-def _histogram_chart(shares: pd.DataFrame) -> Chart:
-    "A line of steps for each group. Each `value` is the middle of a bin."
-    lines = []
-    for name, bins in shares.groupby("group", sort=False):
-        middles = bins.value.to_numpy()
-        half = (middles[1] - middles[0]) / 2
-        edges = np.column_stack([middles - half, middles + half]).ravel()
-        lines.append(Line(str(name), edges, np.repeat(100 * bins.share.to_numpy(), 2)))
-    return Chart("value", "share of the group (%)", lines)
-
-
 def histogram_section(histograms: pd.DataFrame) -> Section:
     "A picture for each column, with a line for each group."
     heading = "The groups in the output"
     if histograms.empty:
         return Section(heading, "The groups are too small to draw without showing single people.")
-    columns = histograms.groupby("column", sort=False)
+    pictures = {}
+    for column, shares in histograms.groupby("column", sort=False):
+        ax = new_axes(str(column), "value", "share of the group (%)")
+        for _, bins in shares.groupby("group", sort=False):
+            centres = bins.value.to_numpy()
+            half_width = (centres[1] - centres[0]) / 2
+            edges = np.column_stack([centres - half_width, centres + half_width]).ravel()
+            ax.plot(edges, np.repeat(100 * bins.share.to_numpy(), 2))
+        add_legend(ax, list(shares.group.unique()))
+        pictures[str(column)] = ax.figure
     return Section(
         heading,
         "Lines that part show a leak. Lines that agree are a good sign, but no proof. "
         "A range that holds only a few people of a group is drawn as empty.",
-        pictures={str(name): _histogram_chart(shares) for name, shares in columns},
+        pictures=pictures,
     )
 
 
@@ -179,13 +176,14 @@ def curve_section(curve: pd.DataFrame) -> Section:
     heading = "Would more rows find more?"
     if curve.empty:
         return Section(heading, "This was not measured.")
-    lines = [
-        Line("measured, with its 95% interval", curve.rows, curve.auc, curve.low, curve.high),
-        Line("a coin toss", [0, curve.rows.max()], [0.5, 0.5]),
-    ]
-    chart = Chart("rows that the classifier learnt from", "leakage (AUC)", lines)
+    title = "Our best classifier"
+    ax = new_axes(title, "rows that the classifier learnt from", "leakage (AUC)")
+    ax.plot(curve.rows, curve.auc, "o-", markersize=3)
+    ax.vlines(curve.rows, curve.low, curve.high)
+    ax.plot([0, curve.rows.max()], [0.5, 0.5], ":")
+    add_legend(ax, ["measured, with its 95% interval", "a coin toss"])
     return Section(
         heading,
         "If the line is still rising, someone with more data will do better than we did.",
-        pictures={"Our best classifier": chart},
+        pictures={title: ax.figure},
     )

@@ -28,13 +28,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from .._checks import Seed, check_number, generator, keep_warning_filters
-from ..auditing._compare import changed_settings, fit_copy, steps_of
-from ..auditing._probes import seeded
 from ..estimators._baselines import FPCA
 from ..fairness._attributes import PLAIN, encode_groups, encode_labels, positive_code
 from ..fairness._gaps import fairness_gaps
 from ..fairness._kernel import median_bandwidth
 from ..fairness._mmd import mmd2
+from ..fairness._pipelines import changed_settings, fit_copy, seeded, steps_of
 from ..rows._container import GivenRows, Rows, as_frame, split
 from ..rows._sources import TableLike, as_matrix, dense
 

@@ -8,6 +8,7 @@ __all__ = ['SMALL', 'SLOW_SPLITS', 'CACHE', 'SLOW_METHODS', 'MOST_FACTORS', 'COL
 
 # %% ../../nbs/3_paper/01_protocol.ipynb #34d324b7
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +18,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
 
 from .. import datasets
-from .._checks import suppress_warnings
+from .._checks import keep_warning_filters
 from ..estimators._baselines import FPCA
 from ..estimators._mbfpca import MbFPCA
 from ._evaluate import Positions, fit_or_recall
@@ -108,7 +110,8 @@ class Fit(NamedTuple):
 
 def fit(model: BaseEstimator, X: ArrayLike, group: ArrayLike) -> Fit:
     "Fit a copy of `model`, or recall it from `CACHE` if it is FPCA."
-    with suppress_warnings():  # a miss is recorded, and marked in the tables
+    with keep_warning_filters():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # `succeeded` records a miss
         found = fit_or_recall(model, GivenRows(np.ascontiguousarray(X), np.asarray(group)), CACHE)
     return Fit(found.model.components_.T, found.seconds, not found.missed)
 

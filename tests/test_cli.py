@@ -12,7 +12,6 @@ import pytest
 from sklearn.base import clone
 
 from mbfpca import FairEncoder, FairScorecard, datasets, load
-from mbfpca._checks import Message, Remedy
 from mbfpca.cli._commands import STATUS
 from mbfpca.cli._main import parsers
 from mbfpca.cli._messages import as_flags, in_flags
@@ -188,39 +187,40 @@ def test_the_guide_documents_every_flag_and_no_other(pytestconfig):
 
 
 @pytest.mark.parametrize(
-    "remedy",
+    ("setting", "value"),
     [
-        Remedy("intersect", False),
-        Remedy("unknown", "ignore"),
-        Remedy("label_weight", 0.8),
-        Remedy("pos_label", "it's $HOME"),
-        Remedy("ids", ["a b"]),
-        Remedy("missing", ["-", "--force", "", "?", "a\nb"]),
+        ("intersect", False),
+        ("unknown", "ignore"),
+        ("label_weight", 0.8),
+        ("pos_label", "it's $HOME"),
+        ("pos_label", "no, or `tau`. Pass `critic`."),
+        ("ids", ["a b"]),
+        ("missing", ["-", "--force", "", "?", "a\nb"]),
     ],
-    ids=lambda remedy: remedy.setting,
 )
-def test_a_pasted_remedy_gives_its_setting(remedy):
+def test_pasted_advice_gives_its_setting(setting, value):
     fit = parsers()[1]["fit"]
-    args = fit.parse_args(["f.csv", "-o", "out", *shlex.split(as_flags(remedy, fit))])
-    assert getattr(args, remedy.setting) == remedy.value
+    advice = in_flags(f"Pass `critic=True`, or `{setting}={value!r}`.", fit)
+    pasted = shlex.split(advice.removeprefix("Pass ").removesuffix("."))
+    assert getattr(fit.parse_args(["f.csv", "-o", "out", *pasted]), setting) == value
 
 
 def test_pasted_cut_offs_replace_those_that_were_refused():
     scorecard = parsers()[1]["scorecard"]
-    pasted = shlex.split(as_flags(Remedy("cut_offs", [0.25, 0.5]), scorecard))
+    pasted = shlex.split(in_flags("`cut_offs=[0.25, 0.5]`", scorecard))
     assert scorecard.parse_args(["f.csv", "-o", "out", "--cut-offs", "0.3", *pasted]).cut_offs == [
         0.25,
         0.5,
     ]
 
 
-def test_a_remedy_without_a_flag_is_left_out_and_the_cause_is_kept():
+def test_advice_without_a_flag_is_left_out_and_the_cause_is_kept():
     commands = parsers()[1]
-    cause = "No column '`pos_label`'."
-    error = ValueError(Message(cause, Remedy("critic", True), Remedy("pos_label")))
+    cause = "The groups' file has no column \"it's `pos_label`\", nor 'Pass `critic`.'."
+    error = f"{cause} Pass `critic=True` as 1, or more, or `pos_label`."
     assert in_flags(error, commands["fit"]) == f"{cause} Pass --positive."
     assert in_flags(error, commands["check"]) == cause
-    assert as_flags(Remedy("intersect", True), commands["fit"]) is None
+    assert as_flags("intersect", True, commands["fit"]) is None
 
 
 def test_flags_are_stored_under_the_names_of_settings():

@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 from mbfpca import FairEncoder, FairScorecard, MbFPCA, MomentFairPCA, audit, compare, load
 from mbfpca.fairness._attributes import Protection
-from mbfpca.rows._container import Rows, no_answer_codes, split
+from mbfpca.rows._container import Rows, split
+from mbfpca.tables.columns._label import no_answer_codes
 from mbfpca.tables.columns._reader import ColumnReader
 from mbfpca.tables.columns._roles import Roles, read_table
 

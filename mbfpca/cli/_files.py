@@ -30,7 +30,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import dataset, fs
 
-from .._checks import Message, Remedy, warn
+from .._checks import warn
 from ..tables.columns._values import TEXT
 
 # %% ../../nbs/5_tables/internals/cli/03_files.ipynb #fdf2778b
@@ -156,8 +156,8 @@ def separator_of(path: Path, dialect: Dialect) -> str:
         return "\t" if dialect.decimal == "," else ","
 
 # %% ../../nbs/5_tables/internals/cli/03_files.ipynb #e02c8ccf
-TITLE = Remedy("skip_rows", purpose="with the number of lines, if a title stands above the header")
-SPACES = Remedy("separator", "space", "if spaces part the values")
+TITLE = "`skip_rows` with the number of lines, if a title stands above the header"
+SPACES = "`separator='space'` if spaces separate the values"
 LONGEST_VALUE = 2**31 - 1  # the most that csv takes on every platform; its default refuses an essay
 
 
@@ -176,7 +176,7 @@ def _records(path: Path, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
                 start = dialect.skip_rows + reader.line_num + 1
         except csv.Error as error:
             cause = f"{path}, line {start}: {error}. Check its quotation marks."
-            raise ValueError(Message(cause, TITLE, SPACES)) from error
+            raise ValueError(f"{cause} Pass {TITLE}, or {SPACES}.") from error
 
 
 def _as_frame(rows: dict[int, list[str]]) -> pd.DataFrame:
@@ -200,7 +200,7 @@ def _rows(path: Path, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
                 f"{path}: line {line} does not have the first line's {width} values, "
                 f"but {len(values)}. Check its quotation marks."
             )
-            raise ValueError(Message(cause, TITLE, SPACES))
+            raise ValueError(f"{cause} Pass {TITLE}, or {SPACES}.")
         if is_empty and len(values) != 1:  # a lone "" is how pandas writes a row of one column
             empty_lines.append(line)
             continue
@@ -242,7 +242,7 @@ def _sheet_name(path: Path, names: list[str], wanted: str | None) -> str:
         return names[0]
     if wanted is None or wanted not in names:
         cause = f"{path} has the sheets {', '.join(map(repr, names))}."
-        raise ValueError(Message(cause, Remedy("sheet", purpose="with one of these names")))
+        raise ValueError(f"{cause} Pass `sheet` with one of these names.")
     return wanted
 
 
@@ -422,8 +422,8 @@ def _naming(path: Path) -> Iterator[None]:
                 f"{path} is not what its name says: it is compressed, a workbook or Parquet. "
                 "Give it the right ending."
             ) from error
-        remedy = Remedy("encoding", purpose="with its encoding, such as cp1252 or utf-16")
-        raise ValueError(Message(f"{path}: {error}.", remedy)) from error
+        advice = "Pass `encoding` with its encoding, such as cp1252 or utf-16."
+        raise ValueError(f"{path}: {error}. {advice}") from error
     except DAMAGE as error:
         raise ValueError(
             f"{path} is damaged, is not what its name says, or has parts that disagree: {error}"

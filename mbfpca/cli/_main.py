@@ -294,7 +294,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     program, commands = parsers()
     args = program.parse_args(argv)
     try:
-        from mbfpca.cli._messages import run
+        from mbfpca.cli._commands import run
 
         return run(args, commands[args.command])
     except ValueError as error:

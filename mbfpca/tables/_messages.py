@@ -82,9 +82,10 @@ def user_call(
 ) -> Iterator[list[str]]:
     """Give each of this package's warnings in the block once, and yield the list of their texts.
 
-    They advise only on `settings`, the names that the user can set. The categories in `ignore`
-    are dropped.
+    Warnings and errors advise only on `settings`, the names that the user can set, and on the
+    arguments of `fit`. Warnings of the categories in `ignore` are dropped.
     """
+    settings = {*settings, "y", "sample_weight"}
     notes: list[str] = []
 
     def select(warning: Warning) -> Warning | None:
@@ -94,8 +95,13 @@ def user_call(
         notes.append(text)
         return warning if text == str(warning) else type(warning)(text)
 
-    with _filtering(select):
-        yield notes
+    try:
+        with _filtering(select):
+            yield notes
+    except ValueError as error:
+        if error.args and isinstance(error.args[0], str):
+            error.args = (restrict_advice(error.args[0], settings), *error.args[1:])
+        raise
 
 
 def suppress_warnings() -> AbstractContextManager[None]:

@@ -4,22 +4,21 @@
 
 # %% auto #0
 __all__ = ['MOST_CATEGORIES', 'SHOWN', 'FEW_VALUES', 'FEW_ROWS', 'BOUND', 'LOSS', 'ALWAYS_CATEGORIES', 'NEVER_CATEGORIES',
-           'Codes', 'Missing', 'ColumnProblem', 'joined_remedies', 'ColumnProblems', 'report', 'first_of', 'BadCells',
-           'bad_cells', 'read_numbers', 'as_categories', 'retyped', 'read_classes', 'as_list', 'one_column',
-           'ColumnReader']
+           'Codes', 'Missing', 'ColumnProblem', 'ColumnProblems', 'report', 'first_of', 'BadCells', 'bad_cells',
+           'read_numbers', 'as_categories', 'retyped', 'read_classes', 'as_list', 'one_column', 'ColumnReader']
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #a228c7f2
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ..._checks import Message, Remedy, check_choice, require_columns
+from ..._checks import check_choice, require_columns
 from ..._format import Saving
 from mbfpca.tables.columns._values import (
     MARKS,
@@ -31,7 +30,7 @@ from mbfpca.tables.columns._values import (
     holds_flags,
     holds_numbers,
     read_by_styles,
-    remedies_for,
+    infer_marks,
 )
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #79fabb43
@@ -43,26 +42,13 @@ SHOWN = 60  # characters of a cell, in a message
 class ColumnProblem:
     "Something that is wrong with one column."
 
-    text: str  # a `Message` where the user must choose between settings
-    remedies: tuple[Remedy, ...] = ()  # the settings that together settle it
+    text: str  # ends with advice where the user must choose between settings
+    settings: Mapping[str, object] = field(default_factory=dict)  # together, they settle it
 
     def without(self, setting: str) -> Self:
-        "The same problem, for a caller who cannot use `setting`."
-        kept = tuple(remedy for remedy in self.remedies if remedy.setting != setting)
-        return replace(self, remedies=kept)
-
-
-def joined_remedies(problems: Iterable[ColumnProblem]) -> list[Remedy]:
-    "One remedy for each setting that the problems name. Lists of values are joined."
-    values: dict[str, object] = {}
-    for problem in problems:
-        for remedy in problem.remedies:
-            earlier = values.get(remedy.setting)
-            if isinstance(earlier, list) and isinstance(remedy.value, list):
-                values[remedy.setting] = list(dict.fromkeys(earlier + remedy.value))
-            else:
-                values[remedy.setting] = remedy.value
-    return [Remedy(setting, value) for setting, value in values.items()]
+        "Return the same problem for a caller who cannot use `setting`."
+        kept = {name: value for name, value in self.settings.items() if name != setting}
+        return replace(self, settings=kept)
 
 
 class ColumnProblems(ValueError):
@@ -72,10 +58,22 @@ class ColumnProblems(ValueError):
         super().__init__(problems)
         self.problems = problems
 
+    @property
+    def settings(self) -> dict[str, object]:
+        "Merge the settings that settle each problem. Lists of values are joined."
+        merged: dict[str, object] = {}
+        for problem in self.problems:
+            for name, value in problem.settings.items():
+                earlier = merged.get(name)
+                if isinstance(earlier, list) and isinstance(value, list):
+                    value = list(dict.fromkeys(earlier + value))
+                merged[name] = value
+        return merged
+
     def __str__(self) -> str:
         lines = ["Some columns cannot be used as they are:"]
         lines += [f"  {problem.text}" for problem in self.problems]
-        settings = [f"{each.setting}={each.value!r}" for each in joined_remedies(self.problems)]
+        settings = [f"{name}={value!r}" for name, value in self.settings.items()]
         if settings:
             lines.append(f"To settle this, add: {', '.join(settings)}")
         return "\n".join(lines)
@@ -93,17 +91,6 @@ def first_of(column: pd.Series, bad: np.ndarray) -> str:
     value = "" if column.isna().iloc[row] else str(column.iloc[row])
     place = f"{column.index.name or 'row'} {column.index[row]}"
     return f"{place}, column {column.name!r}: {value[:SHOWN]!r}"
-
-
-def _drop(name: object) -> tuple[Remedy, ...]:
-    return (Remedy("drop", [name]),)
-
-
-def _as_categories_offer(count: int) -> list[Remedy]:
-    "The offer to keep a column of `count` values as categories, where it can be."
-    if count > MOST_CATEGORIES:
-        return []
-    return [Remedy("categorical", purpose="to use its values as categories")]
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #c893e756
 FEW_VALUES = 8  # can be listed: a spreadsheet's kinds of error, or a survey's ways to say nothing
@@ -145,15 +132,23 @@ def bad_cells(column: pd.Series, values: Values, bad: np.ndarray) -> BadCells:
         cause += f" There are {rows.sum():,} such cells ({place}s {places}{more}), with {shown}."
 
     is_loss = [bool(LOSS.fullmatch(text)) for text in texts]
-    remedies: tuple[Remedy, ...] = ()
+    settings: dict[str, object] = {}
     if len(texts) <= FEW_VALUES and not any(is_loss):
-        remedies = (Remedy("missing", sorted(texts)),)
+        settings = {"missing": sorted(texts)}
     elif rows.mean() > FEW_ROWS and not all(is_loss):
-        remedies = _drop(column.name)
+        settings = {"drop": [column.name]}
     has_digits = any(re.search(r"\d", text) for text in texts if not text.startswith("#"))
-    return BadCells(f"{cause} {_how_to_write(shown)}", remedies, has_digits)
+    return BadCells(f"{cause} {_how_to_write(shown)}", settings, has_digits)
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #6eed1589
+def _ambiguous_mark(cause: str, mark: str, name: str) -> ColumnProblem:
+    "Ask whether a comma or a point is the decimal mark or the thousands separator."
+    return ColumnProblem(
+        f"{cause} Pass `decimal={mark!r}` if the {name} is the decimal mark, "
+        f"or `thousands={mark!r}` if it separates thousands."
+    )
+
+
 def _unread(
     column: pd.Series, values: Values, bad: np.ndarray, empty: np.ndarray, unit: str
 ) -> list[ColumnProblem]:
@@ -163,15 +158,13 @@ def _unread(
     problems: list[ColumnProblem] = []
     if (bad & ~cells).any():
         text = f"{first_of(column, (bad & ~cells)[values.codes])} is not a number."
-        remedies = remedies_for(is_read[:, ~cells & ~empty & np.isnan(values.typed)])
-        if remedies is None:
+        marks = infer_marks(is_read[:, ~cells & ~empty & np.isnan(values.typed)])
+        if marks is None:
             cells = bad
-        elif remedies:
-            problems.append(ColumnProblem(text, tuple(remedies)))
+        elif marks:
+            problems.append(ColumnProblem(text, marks))
         else:
-            decimal = Remedy("decimal", ",", "if the comma is the decimal mark")
-            thousands = Remedy("thousands", ",", "if it parts thousands")
-            problems.append(ColumnProblem(Message(text, decimal, thousands)))
+            problems.append(_ambiguous_mark(text, ",", "comma"))
     if cells.any():
         problems.append(bad_cells(column, values, cells))
     return problems
@@ -194,9 +187,7 @@ def read_numbers(
         problems += _unread(column, values, bad, empty, unit)
     elif doubtful.any():
         text = f"{first_of(column, doubtful[values.codes])} can be read in two ways."
-        decimal = Remedy("decimal", ".", "if the point is the decimal mark")
-        thousands = Remedy("thousands", ".", "if it parts thousands")
-        problems.append(ColumnProblem(Message(text, decimal, thousands)))
+        problems.append(_ambiguous_mark(text, ".", "point"))
     numbers = np.where(bad | doubtful, np.nan, numbers)
     return pd.Series(numbers[values.codes], column.index, name=column.name)
 
@@ -219,7 +210,7 @@ def read_classes(
     column: pd.Series,
     notation: Notation,
     as_written: bool,
-    if_empty: tuple[Remedy, ...] | None,
+    if_empty: Mapping[str, object] | None,
     problems: list[ColumnProblem],
 ) -> pd.Series:
     "Groups, labels or identifiers. Numbers stay numbers. `if_empty` is None if a value may be empty."
@@ -241,17 +232,17 @@ def read_classes(
     if read.dtype != "category" or as_written:
         return read
 
-    as_it_is = Remedy("categorical", purpose="to take the column's values as they are written")
+    as_it_is = "Pass `categorical` to take the column's values as they are written."
     marks = [name for name in read.cat.categories if name.lower() in MARKS]
     if marks:
         text = f"{first_of(column, read.isin(marks).to_numpy())} looks like a missing value."
-        remedies = (Remedy("missing", marks), *(if_empty or ()))
-        problems.append(ColumnProblem(Message(text, as_it_is), remedies))
+        settings = {"missing": marks, **(if_empty or {})}
+        problems.append(ColumnProblem(f"{text} {as_it_is}", settings))
     again = retyped(read.value_counts().index)
     if again:
         where = first_of(column, read.isin(again).to_numpy())
         text = f"{where} differs from another value only in case or in how it is typed."
-        problems.append(ColumnProblem(Message(text, as_it_is)))
+        problems.append(ColumnProblem(f"{text} {as_it_is}"))
     return read
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #32b27bbb
@@ -276,7 +267,7 @@ def one_column(table: pd.DataFrame, name: str, problems: list[ColumnProblem]) ->
     first, *others = (table.iloc[:, j] for j in np.flatnonzero(table.columns == name))
     if not all(first.equals(other) for other in others):
         text = f"there is more than one column named {name!r}."
-        problems.append(ColumnProblem(text, _drop(name)))
+        problems.append(ColumnProblem(text, {"drop": [name]}))
     return first
 
 
@@ -291,19 +282,20 @@ def _check_categories(
         f"column {column.name!r} has {count} different values in {len(column)} rows, "
         "like an identifier or a date."
     )
-    problems.append(ColumnProblem(Message(text, *_as_categories_offer(count)), _drop(column.name)))
+    if count <= MOST_CATEGORIES:
+        text += " Pass `categorical` to use its values as categories."
+    problems.append(ColumnProblem(text, {"drop": [column.name]}))
 
 
 def _with_other_ways(problem: BadCells, name: str, count: int) -> ColumnProblem:
     "A feature's bad cells, with each way to go on. A few values such as 1, 2 and 3+ are categories."
     if problem.has_digits and count <= ALWAYS_CATEGORIES:
-        return ColumnProblem(problem.text, (Remedy("categorical", [name]),))
-    offers = [
-        Remedy("missing", purpose="to read them as empty"),
-        *_as_categories_offer(count),
-        Remedy("drop", purpose="to lose the whole column"),
-    ]
-    return ColumnProblem(Message(problem.text, *offers), problem.remedies)
+        return ColumnProblem(problem.text, {"categorical": [name]})
+    offers = ["`missing` to read them as empty"]
+    if count <= MOST_CATEGORIES:
+        offers.append("`categorical` to use its values as categories")
+    offers.append("`drop` to lose the whole column")
+    return ColumnProblem(f"{problem.text} Pass {', or '.join(offers)}.", problem.settings)
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #19d645bf
 Codes: TypeAlias = str | float | Iterable[str | float]
@@ -349,13 +341,11 @@ class ColumnReader(Saving, BaseEstimator):
 
     def notation(self, name: object = None) -> Notation:
         "How the column of this name is written. With no name, what holds for every column."
-        check_choice("The decimal mark", self.decimal or ".", [".", ","])
+        check_choice("decimal", self.decimal or ".", [".", ","])
         if self.thousands and self.thousands == self.decimal:
             raise ValueError(
-                Message(
-                    "The thousands separator and the decimal mark must differ.",
-                    Remedy("decimal", purpose="to name the mark before the fraction"),
-                )
+                "The thousands separator and the decimal mark must differ. "
+                "Pass `decimal` to name the mark before the fraction."
             )
         decimal = "," if self.thousands == "." else self.decimal
         codes: object = self.missing
@@ -383,7 +373,7 @@ class ColumnReader(Saving, BaseEstimator):
             read[name] = values
             if name.startswith("Unnamed: "):
                 text = f"column {name!r} has no name."
-                problems.append(ColumnProblem(text, _drop(name)))
+                problems.append(ColumnProblem(text, {"drop": [name]}))
         self.numbers_ = {name: self.numbers_.get(name) for name in read}
         return pd.DataFrame(read, table.index, copy=False)
 
@@ -396,7 +386,7 @@ class ColumnReader(Saving, BaseEstimator):
             count = column.nunique()
         except TypeError:
             text = f"column {name!r} holds lists or other objects."
-            problems.append(ColumnProblem(text, _drop(name)))
+            problems.append(ColumnProblem(text, {"drop": [name]}))
             return None
         if not forced and column.dtype.kind not in "mMb":  # times and flags are categories
             numbers = self._fit_numbers(column, count, problems)

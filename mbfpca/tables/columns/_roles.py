@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import sparse, stats
 from sklearn.tree import DecisionTreeClassifier
 
-from ..._checks import Message, Remedy, check_choice, require_columns, warn
+from ..._checks import check_choice, require_columns, warn
 from ...fairness._attributes import Protection, mid_ranks, read_attributes, read_rows
 from mbfpca.rows._container import (
     FEWEST_PEOPLE,
@@ -188,7 +188,7 @@ def serial_numbers(
             where = first_of(written, starts_with_zero(written))
             text = f"{where} starts with a zero, like a code. Write a quantity without it."
             setting = "categorical" if table[name].nunique() <= MOST_CATEGORIES else "drop"
-            problems.append(ColumnProblem(text, (Remedy(setting, [name]),)))
+            problems.append(ColumnProblem(text, {setting: [name]}))
     return reasons
 
 # %% ../../../nbs/5_tables/internals/columns/04_roles.ipynb #c8d8ec38
@@ -198,8 +198,7 @@ def warn_of_odd_columns(table: pd.DataFrame) -> None:
         if holds_numbers(column):
             if is_far(column.to_numpy()).any():
                 cause = f"Column {name!r} has values far from all its others, used as numbers."
-                purpose = "to name them, if they mean no answer"
-                warn(Message(cause, Remedy("missing", purpose=purpose)))
+                warn(f"{cause} Pass `missing` to name them, if they mean no answer.")
         elif retyped(column.cat.categories):
             warn(f"Column {name!r} has categories that differ only in how they are typed.")
 
@@ -224,7 +223,7 @@ class Roles:
         require_columns([*self.protected, *self.ids], rows.X.columns)
         as_written = list(map(str, as_list(reader.categorical)))
         quantities = self.protection.quantities(self.protected)
-        if_empty = (Remedy("unknown", "ignore"),) if self.protection.unknown == "error" else None
+        if_empty = {"unknown": "ignore"} if self.protection.unknown == "error" else None
 
         groups = {}
         for name in self.protected:
@@ -237,7 +236,7 @@ class Roles:
         for name in self.ids:
             column = one_column(rows.X, name, problems)
             ids[name] = read_classes(
-                column, Notation(), as_written=True, if_empty=(), problems=problems
+                column, Notation(), as_written=True, if_empty={}, problems=problems
             )
         y = None
         if rows.y is not None:

@@ -7,7 +7,7 @@ __all__ = ['FLATTENING', 'END_VALUES', 'PLAIN_NUMBER', 'ISO_TIME', 'ODD_SPACES',
            'EXACT_DIGITS', 'TEXT', 'NUMBER_LIKE', 'DATE', 'MARKS', 'UNITS', 'SAMPLE', 'COMMA_GROUPED', 'BEFORE_UNIT',
            'GROUPED_BY_POINT', 'STYLES', 'as_numbers', 'holds_numbers', 'holds_flags', 'as_table', 'is_far', 'spelling',
            'distinct_values', 'category_codes', 'typed_spelling', 'KnownValues', 'category_positions',
-           'as_known_groups', 'thinned', 'Values', 'Notation', 'doubtful_points', 'read_by_styles', 'remedies_for']
+           'as_known_groups', 'thinned', 'Values', 'Notation', 'doubtful_points', 'read_by_styles', 'infer_marks']
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #e6e77bc8
 import math
@@ -25,7 +25,6 @@ import pandas as pd
 import pyarrow as pa
 from narwhals.typing import IntoDataFrame
 
-from ..._checks import Remedy
 from ...rows._dask import as_pandas
 from ...rows._sources import TableLike
 
@@ -382,12 +381,12 @@ def read_by_styles(values: Values, unit: str) -> np.ndarray:
     return np.isfinite([notation.parse(values.text, unit) for notation in notations])
 
 
-def remedies_for(is_read: np.ndarray) -> list[Remedy] | None:
+def infer_marks(is_read: np.ndarray) -> dict[str, str] | None:
     "The marks of the style that reads every value: an empty list if two would do, and None if none would."
     fits = np.array([style.all() for style in is_read])
     if not fits.any():
         return None
     if fits[:2].all():
-        return []
+        return {}
     marks = zip(("decimal", "thousands"), STYLES[fits.argmax()], strict=True)
-    return [Remedy(setting, mark) for setting, mark in marks if mark]
+    return {setting: mark for setting, mark in marks if mark}

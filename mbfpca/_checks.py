@@ -117,12 +117,12 @@ def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
 
 
 def is_auto(setting: object) -> bool:
-    "Whether a setting, which may be an array, is the word 'auto'."
+    "Tell whether a parameter, which may be an array, is the string 'auto'."
     return isinstance(setting, str) and setting == "auto"
 
 # %% ../nbs/4_internals/01_checks.ipynb #d8c47ca4
 def require_columns(wanted: Iterable[str], present: Iterable[object]) -> None:
-    "Raise if a column is missing, listing the real ones."
+    "Raise if a wanted column is not present, suggesting the closest name."
     names = [str(name) for name in present]
     folded = {name.casefold(): name for name in names}
     for name in wanted:
@@ -138,7 +138,7 @@ Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
 def generator(random_state: Seed) -> np.random.Generator:
-    "A generator for a seed, None, or another generator."
+    "Convert `random_state` to a NumPy `Generator`, never using the global state."
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
     if random_state is not None and not isinstance(random_state, np.random.Generator):
@@ -152,7 +152,7 @@ _filter_keepers: list[ExitStack] = []  # one for each running block; the first h
 
 @contextmanager
 def keep_warning_filters() -> Iterator[None]:
-    "Leave the warning filters as they were, even where blocks in several threads overlap."
+    "Restore the warning filters after the block, even if blocks overlap across threads."
     with _filters_lock:
         keeper = ExitStack()
         if not _filter_keepers:

@@ -14,12 +14,12 @@ import pandas as pd
 
 # %% ../nbs/4_internals/05_datasets.ipynb #4ad9a46d
 def load_frame(name: str) -> pd.DataFrame:
-    """Load one of the shipped tables as it was published.
+    """Load a bundled dataset as a raw table, without encoding or scaling.
 
     Parameters
     ----------
     name : {"adult", "german", "compas"}
-        The table.
+        The dataset.
 
     Returns
     -------
@@ -39,7 +39,7 @@ def load_frame(name: str) -> pd.DataFrame:
 # %% ../nbs/4_internals/05_datasets.ipynb #7533651c
 @dataclass(frozen=True)
 class _Recipe:
-    "How the paper prepares one table."
+    "The paper's preprocessing of one dataset."
 
     label: str
     positive: str  # a pandas expression, true where the label is 1
@@ -49,7 +49,7 @@ class _Recipe:
     fraction: float  # of the complete rows that are used
 
 
-_TRAIN_SHARE = 0.7  # the paper's split
+_TRAIN_FRACTION = 0.7  # the paper's split
 _RECIPES = {
     "adult": _Recipe(
         label="income",
@@ -80,7 +80,7 @@ _RECIPES = {
 # %% ../nbs/4_internals/05_datasets.ipynb #84c0b8f5
 @dataclass(frozen=True)
 class Split:
-    """Training and test rows, indexed like the raw frame.
+    """A train/test split, with the row index of the table from `load_frame`.
 
     Attributes
     ----------
@@ -110,17 +110,20 @@ class Split:
 def load_split(
     name: str, seed: int = 0, *, all_rows: bool = False, keep_protected: bool = True
 ) -> Split:
-    """Draw a 70/30 split of the paper's features.
+    """Load a random 70/30 train/test split of a dataset, preprocessed as in the paper.
+
+    Incomplete rows are dropped, categories are one-hot encoded, and every column is standardised
+    by the training rows.
 
     Parameters
     ----------
     name : {"adult", "german", "compas"}
-        The table.
-    seed : int
-        Seeds the split.
-    all_rows : bool
-        Use every complete row in place of the paper's fraction.
-    keep_protected : bool
+        The dataset.
+    seed : int, default=0
+        The seed of the subsample and the split.
+    all_rows : bool, default=False
+        Use every complete row. The paper uses 5% of Adult and 40% of COMPAS.
+    keep_protected : bool, default=True
         Leave the protected column among the features, as the paper does.
 
     Returns
@@ -146,7 +149,7 @@ def load_split(
     rows = np.random.default_rng(seed).permutation(X.index)
     if not all_rows:
         rows = rows[: int(recipe.fraction * len(rows))]
-    train, test = np.split(rows, [int(_TRAIN_SHARE * len(rows))])
+    train, test = np.split(rows, [int(_TRAIN_FRACTION * len(rows))])
     spread = X.loc[train].std(ddof=0).replace(0, np.inf)
     X = (X.loc[rows] - X.loc[train].mean()) / spread
     return Split(X.loc[train], X.loc[test], y[train], y[test], group[train], group[test])

@@ -18,33 +18,35 @@ from ._kernel import Bandwidth, PairSums, read_samples, resolve_bandwidth
 
 # %% ../../nbs/4_internals/fairness/08_autograd.ipynb #29a7e1b2
 @primitive
-def _depending_on(sample: ArrayLike, value: float, gradient: np.ndarray) -> float:
-    "`value`, recorded as having this `gradient` in `sample`."
+def _with_gradient(sample: ArrayLike, value: float, gradient: np.ndarray) -> float:
+    "Return `value`, recording for autograd that it has this `gradient` in `sample`."
     return value
 
 
 @primitive
-def _stored(sample: ArrayLike, gradient: np.ndarray) -> np.ndarray:
-    "`gradient`, in the shape of `sample`."
+def _stored_gradient(sample: ArrayLike, gradient: np.ndarray) -> np.ndarray:
+    "Reshape `gradient` like `sample`, as a primitive that cannot be differentiated again."
     return gradient.reshape(np.shape(sample))
 
 
-def _back_to_sample(_: float, sample: ArrayLike, value: float, gradient: np.ndarray) -> Callable:
-    return lambda outer: outer * _stored(sample, gradient)
+def _sample_vjp(_: float, sample: ArrayLike, value: float, gradient: np.ndarray) -> Callable:
+    "Make the vector-Jacobian product of `_with_gradient` in its sample."
+    return lambda outer: outer * _stored_gradient(sample, gradient)
 
 
-def _back_to_value(*_: object) -> Callable:
+def _value_vjp(*_: object) -> Callable:
+    "Make the vector-Jacobian product of `_with_gradient` in its value."
     return lambda outer: outer
 
 
-def _refuse(*_: object) -> NoReturn:
+def _no_second_derivative(*_: object) -> NoReturn:
     raise NotImplementedError(
         "mmd2 has first derivatives only. For second ones, write the kernel with autograd.numpy."
     )
 
 
-defvjp(_depending_on, _back_to_sample, _back_to_value)
-defvjp(_stored, _refuse)
+defvjp(_with_gradient, _sample_vjp, _value_vjp)
+defvjp(_stored_gradient, _no_second_derivative)
 
 # %% ../../nbs/4_internals/fairness/08_autograd.ipynb #7ea27cdf
 class Samples:
@@ -57,7 +59,7 @@ class Samples:
         self.Z = np.vstack(rows)
 
     def kernel_sums(self, bandwidth: Bandwidth, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        "The 2 x 2 sums S of the kernel, and the gradient of sum(W * S) in the rows if it is needed."
+        "Compute the 2 x 2 kernel sums S and, if a sample is traced, the gradient of sum(W * S)."
         if isbox(bandwidth):
             raise ValueError(
                 "mmd2 has a gradient in its samples only: the bandwidth is a constant."
@@ -67,7 +69,7 @@ class Samples:
         return pair_sums(self.Z, W if traced else None)
 
     def record(self, value: float, gradient: np.ndarray) -> float:
-        "`value`, which autograd will find to have this `gradient` in the rows."
+        "Return `value`, recording for autograd that it has this `gradient` in the rows."
         for sample, part in zip(self.given, np.split(gradient, self.sizes[:1]), strict=True):
-            value = _depending_on(sample, value, part)
+            value = _with_gradient(sample, value, part)
         return value

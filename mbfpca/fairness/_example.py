@@ -11,7 +11,7 @@ import numpy as np
 
 # %% ../../nbs/1_method/01_problem.ipynb #a2800001
 def applicants(n: int = 1000, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    "Five centred scores, a group (0 for A, 1 for B) and a label, for n applicants."
+    "Simulate `n` applicants: five centred scores, a group (0 for A, 1 for B) and a label."
     rng = np.random.default_rng(seed)
     group = np.arange(n) % 2
     X = rng.normal(size=(n, 5))

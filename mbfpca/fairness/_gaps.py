@@ -23,7 +23,7 @@ CONFIDENCE = 0.95  # the conventional level, which the pages state
 
 
 class Interval(NamedTuple):
-    "A figure and its confidence limits."
+    "A point estimate with its confidence limits."
 
     value: float
     low: float
@@ -36,7 +36,7 @@ UNDEFINED = Interval(np.nan, np.nan, np.nan)
 def wilson(
     share: np.ndarray | float, trials: np.ndarray | float, z: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    "Wilson's interval for a proportion, `z` standard errors wide on each side."
+    "Compute Wilson's score interval for a proportion, at the normal quantile `z`."
     middle = (trials * share + z**2 / 2) / (trials + z**2)
     half = z * np.sqrt(trials * share * (1 - share) + z**2 / 4) / (trials + z**2)
     return np.maximum(middle - half, 0), np.minimum(middle + half, 1)
@@ -45,7 +45,10 @@ def wilson(
 def group_rates(
     event: np.ndarray, group: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    "The share of each group that has the `event`, with its limits. Absent groups are left out."
+    """Compute each group's rate of `event`, and its lower and upper Wilson limits.
+
+    The level is Bonferroni-corrected for the number of pairs. Groups with no rows are left out.
+    """
     group = np.unique(group, return_inverse=True)[1]
     total = np.bincount(group, weight)
     rate = np.bincount(group, weight * event) / total
@@ -57,19 +60,19 @@ def group_rates(
 
 
 def _gap(selected: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Interval:
-    "The largest selection rate minus the smallest."
+    "Compute the largest selection rate minus the smallest, with Newcombe's interval."
     if len(np.unique(group)) < 2:
         return UNDEFINED
     rate, low, high = group_rates(selected, group, weight)
     difference = np.subtract.outer(rate, rate)
-    least = difference - np.hypot.outer(rate - low, high - rate)
-    most = difference + np.hypot.outer(high - rate, rate - low)
+    lower = difference - np.hypot.outer(rate - low, high - rate)
+    upper = difference + np.hypot.outer(high - rate, rate - low)
     distinct = ~np.eye(len(rate), dtype=bool)
-    return Interval(difference.max(), max(least.max(), 0), most[distinct].max())
+    return Interval(difference.max(), max(lower.max(), 0), upper[distinct].max())
 
 
 def ratio_of_rates(selected: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Interval:
-    "The smallest selection rate over the largest, as in the four-fifths rule."
+    "Compute the disparate impact ratio: the smallest selection rate over the largest."
     rate, low, high = group_rates(selected, group, weight)
     if not rate.any():
         return UNDEFINED
@@ -81,7 +84,10 @@ def ratio_of_rates(selected: np.ndarray, group: np.ndarray, weight: np.ndarray) 
 def selection_gaps(
     positive: np.ndarray, selected: np.ndarray, group: np.ndarray, weight: np.ndarray
 ) -> dict[str, Interval]:
-    "The three gaps and the ratio of selection rates, each with a 95% interval."
+    """Compute the three fairness gaps and the disparate impact ratio, with 95% intervals.
+
+    The gaps are those of demographic parity, equal opportunity and equalised odds.
+    """
     within = [_gap(selected[rows], group[rows], weight[rows]) for rows in (positive, ~positive)]
     return {
         "dp_gap": _gap(selected, group, weight),
@@ -107,14 +113,17 @@ def fairness_gaps(
     sensitive_features : array-like
         Each row's group. Several columns mean their intersections.
     pos_label : label, optional
-        The label that counts as selected: needed unless the labels are 0 and 1, -1 and 1,
-        booleans, or yes and no.
+        The positive class. It is required unless the labels are 0 and 1, -1 and 1, booleans, or
+        yes and no.
 
     Returns
     -------
     dict
-        `dp_gap`, `eop_gap`, `eod_gap` and `dp_ratio` (of the four-fifths rule). A group with no row of some
-        label is left out of that gap, with a warning. What cannot be computed is NaN.
+        `dp_gap` (demographic parity) is the largest difference between two groups' selection rates.
+        `eop_gap` (equal opportunity) is that of their true positive rates, and `eod_gap` (equalised
+        odds) the larger of that and the one of their false positive rates. `dp_ratio` is the lowest
+        selection rate over the highest, as in the four-fifths rule. A group with no row of some
+        label is left out of that gap, with a warning. A value that cannot be computed is NaN.
 
     Examples
     --------
@@ -126,10 +135,10 @@ def fairness_gaps(
     n_rows = np.size(given["y_pred"])
     group, names = encode_groups(given["sensitive_features"], n_rows)
     codes, labels = encode_labels(given["y_true"], n_rows)
-    guesses, guessed = encode_labels(given["y_pred"], n_rows, "y_pred")
-    labels = labels + [label for label in guessed if label not in labels]
+    predicted_codes, predicted_labels = encode_labels(given["y_pred"], n_rows, "y_pred")
+    labels = labels + [label for label in predicted_labels if label not in labels]
     positive = positive_code(labels, pos_label)
-    selected = np.array([label == labels[positive] for label in guessed])[guesses]
+    selected = np.array([label == labels[positive] for label in predicted_labels])[predicted_codes]
     for kind, rows in {"positive": codes == positive, "negative": codes != positive}.items():
         absent = [name for g, name in enumerate(names) if g not in group[rows]]
         if absent:
@@ -138,8 +147,8 @@ def fairness_gaps(
     return {name: float(gap.value) for name, gap in gaps.items()}
 
 # %% ../../nbs/4_internals/fairness/09_gaps.ipynb #8614eab6
-def _rightly_ordered(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    "For each row, the weight of the rows of other levels whose scores lie on the right side of its own."
+def _concordant_weight(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    "Sum, for each row, the weights of the rows concordant with it. Tied scores count half."
     rank = np.unique(scores, return_inverse=True)[1]
     table = np.zeros((rank.max() + 1, level.max() + 1))
     np.add.at(table, (rank, level), weight)
@@ -151,15 +160,18 @@ def _rightly_ordered(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) 
 
 # %% ../../nbs/4_internals/fairness/09_gaps.ipynb #81832b46
 def weighted_auc(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) -> float:
-    "The concordance alone. Rows of one level give chance."
+    """Compute the weighted AUC, or the concordance index for more than two levels.
+
+    Rows that all have one level give 0.5.
+    """
     pairs = weight.sum() ** 2 - (np.bincount(level, weight) ** 2).sum()
     if not pairs > 0 or not np.ptp(level):
         return 0.5
-    return float(np.clip(weight @ _rightly_ordered(scores, level, weight) / pairs, 0, 1))
+    return float(np.clip(weight @ _concordant_weight(scores, level, weight) / pairs, 0, 1))
 
 
 class Concordance(NamedTuple):
-    "An AUC, its 95% limits and its p-value."
+    "An AUC or concordance index, with its 95% confidence limits and p-value."
 
     auc: float
     low: float
@@ -170,21 +182,29 @@ class Concordance(NamedTuple):
 def concordance(
     scores: np.ndarray, level: np.ndarray, weight: np.ndarray, inflation: float = 1.0
 ) -> Concordance:
-    "The concordance of scores with whole-number levels. `inflation` multiplies the variance of dependent ones."
+    """Estimate the concordance index of `scores` with integer levels, with limits and a p-value.
+
+    For two levels it is the AUC. `inflation` multiplies the variance, to allow for dependent
+    scores.
+    """
     totals = np.bincount(level, weight)
     below = (totals.cumsum() - totals)[level]
     above = (totals.sum() - totals.cumsum())[level]
-    right = _rightly_ordered(scores, level, weight)
+    concordant = _concordant_weight(scores, level, weight)
     pairs = weight @ (below + above)
     auc = weighted_auc(scores, level, weight)
 
-    by_chance = (2 * weight * (below - above) / pairs) ** 2 / 12  # each row's part of the variance
-    rows = by_chance.sum() ** 2 / (by_chance**2).sum()  # that the variance rests on (Satterthwaite)
-    delong = ((2 * weight * (right - auc * (below + above)) / pairs) ** 2).sum()
-    trials = 1 / (4 * by_chance.sum())
+    null_variance = (
+        2 * weight * (below - above) / pairs
+    ) ** 2 / 12  # each row's part of the variance
+    rows = (
+        null_variance.sum() ** 2 / (null_variance**2).sum()
+    )  # that the variance rests on (Satterthwaite)
+    delong = ((2 * weight * (concordant - auc * (below + above)) / pairs) ** 2).sum()
+    trials = 1 / (4 * null_variance.sum())
     if 0 < auc < 1 and delong:
         trials = min(trials, auc * (1 - auc) / delong)
     quantile = stats.t.ppf((1 + CONFIDENCE) / 2, max(rows - 1, 1))
     low, high = wilson(auc, trials / inflation, quantile)
-    p_value = stats.norm.sf((auc - 0.5) / np.sqrt(inflation * by_chance.sum()))
+    p_value = stats.norm.sf((auc - 0.5) / np.sqrt(inflation * null_variance.sum()))
     return Concordance(float(auc), float(low), float(high), float(p_value))

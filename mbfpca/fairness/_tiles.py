@@ -18,23 +18,23 @@ from .._threads import compiled
 
 # %% ../../nbs/4_internals/fairness/05_tiles.ipynb #3a77c796
 def _series(degree: int) -> list[float]:
-    "Coefficients of a polynomial for 2**r on [-1/2, 1/2], exact at 0, lowest power first."
+    "Approximate 2**r on [-1/2, 1/2] by a polynomial that is exact at 0, lowest power first."
     taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 16)])
     short = taylor.convert([-0.5, 0.5], Chebyshev).truncate(degree)
     return [1.0, *short.convert(kind=Polynomial).coef]
 
 
 def _exp2(t: float) -> float:
-    "2**t for t <= 0, in the precision of t. Compiled code uses the version below."
+    "Compute 2**t for t <= 0. In compiled code, `_compile_exp2` replaces it."
     return 2.0**t
 
 
 @overload(_exp2, jit_options={"fastmath": {"contract"}, "forceinline": True})
 def _compile_exp2(t: types.Float) -> Callable:
-    "The function that numba compiles in place of `_exp2`, for the type of `t`."
+    "Build a vectorisable `_exp2` for numba, accurate to the precision of `t`."
     single = t == types.float32
     real: type = np.float32 if single else np.float64
-    whole: type = np.int32 if single else np.int64
+    integer: type = np.int32 if single else np.int64
     degree = 5 if single else 11  # the least that reach each precision's rounding error
     series = [real(coefficient) for coefficient in _series(degree)]
     evens = tuple(reversed(series[0::2]))
@@ -54,7 +54,7 @@ def _compile_exp2(t: types.Float) -> Callable:
         for k in range(1, len(evens)):
             even = even * square + evens[k]
             odd = odd * square + odds[k]
-        power_of_two = whole(rounded.view(whole) << bits).view(real)
+        power_of_two = integer(rounded.view(integer) << bits).view(real)
         return (odd * rest + even) * power_of_two
 
     return exp2
@@ -68,7 +68,7 @@ _compiled = compiled(fastmath=_FAST, error_model="numpy")
 
 @_inlined
 def _distances(A: np.ndarray, B: np.ndarray, i: int, squared: np.ndarray) -> None:
-    "Squared distances from rows i and i + 1 of tile A to every row of tile B."
+    "Write the squared distances from rows i and i + 1 of tile A to every row of tile B."
     for j in range(TILE):
         squared[0, j] = squared[1, j] = 0
     for k in range(0, len(A), 2):
@@ -84,18 +84,18 @@ def _distances(A: np.ndarray, B: np.ndarray, i: int, squared: np.ndarray) -> Non
 
 
 @_inlined
-def _subtract_from(whole: np.ndarray, i: int, squared: np.ndarray) -> None:
-    "Replace `squared` by what it leaves of rows i and i + 1 of `whole`."
+def _subtract_from(full_distances: np.ndarray, i: int, squared: np.ndarray) -> None:
+    "Replace `squared` by rows i and i + 1 of `full_distances` minus it, clipped at zero."
     zero = squared.dtype.type(0)
     for row in range(2):
         for j in range(TILE):
-            left = whole[i + row, j] - squared[row, j]
+            left = full_distances[i + row, j] - squared[row, j]
             squared[row, j] = left if left > zero else zero
 
 
 @_inlined
 def _sixteenth_power(value: float, like: np.ndarray) -> float:
-    "value**16 by four squarings, in the precision of `like`."
+    "Compute value**16 by four squarings, in the dtype of `like`."
     least = like.dtype.type(2**-4)  # its power is nothing, yet clear of slow subnormal numbers
     value = value if value > least else least
     value *= value
@@ -110,45 +110,45 @@ def _kernel_row(
     rates: np.ndarray,
     weights: np.ndarray,
     totals: np.ndarray,
-    pull: np.ndarray,
+    slope: np.ndarray,
     row: int,
     own: int,
-    mass: float,
+    row_weight: float,
 ) -> None:
-    "Add one row's kernel values to the totals of its cell, and set how hard each pair pulls."
+    "Add one row's kernel values to its cell's totals, and write each pair's gradient factor."
     if len(rates) == 3 and rates[1] == 16 * rates[0] and rates[2] == 16 * rates[1]:
-        first = mass * rates[0]
-        second = mass * rates[1]
-        third = mass * rates[2]
+        first = row_weight * rates[0]
+        second = row_weight * rates[1]
+        third = row_weight * rates[2]
         for j in range(TILE):
             wide = _exp2(-rates[0] * squared[row, j])
             middle = _sixteenth_power(wide, rates)
             narrow = _sixteenth_power(middle, rates)
-            totals[own, j] += mass * (wide + middle + narrow)
-            pull[row, j] = weights[own, j] * (first * wide + second * middle + third * narrow)
+            totals[own, j] += row_weight * (wide + middle + narrow)
+            slope[row, j] = weights[own, j] * (first * wide + second * middle + third * narrow)
         return
     for j in range(TILE):
-        pull[row, j] = 0
+        slope[row, j] = 0
     for r in range(len(rates)):
         rate = rates[r]
         for j in range(TILE):
             value = _exp2(-rate * squared[row, j])
-            totals[own, j] += mass * value
-            pull[row, j] += mass * rate * weights[own, j] * value
+            totals[own, j] += row_weight * value
+            slope[row, j] += row_weight * rate * weights[own, j] * value
 
 
 @_inlined
 def _gradients(
-    A: np.ndarray, B: np.ndarray, i: int, pull: np.ndarray, GA: np.ndarray, GB: np.ndarray
+    A: np.ndarray, B: np.ndarray, i: int, slope: np.ndarray, GA: np.ndarray, GB: np.ndarray
 ) -> None:
-    "Add each pair's pull to both of its rows."
+    "Add each pair's term of the gradient to both of its rows."
     for k in range(len(A)):
         x0 = A[k, i]
         x1 = A[k, i + 1]
         sum0 = sum1 = A.dtype.type(0)
         for j in range(TILE):
-            u = pull[0, j] * (B[k, j] - x0)
-            v = pull[1, j] * (B[k, j] - x1)
+            u = slope[0, j] * (B[k, j] - x0)
+            v = slope[1, j] * (B[k, j] - x1)
             sum0 += u
             sum1 += v
             GB[k, j] -= u + v
@@ -158,7 +158,7 @@ def _gradients(
 # %% ../../nbs/4_internals/fairness/05_tiles.ipynb #fd71fa75
 @_compiled
 def _aligned_zeros(count: int, like: np.ndarray) -> np.ndarray:
-    "Zeros in the precision of `like`, from an address that is a multiple of 64."
+    "Allocate zeros in the dtype of `like`, aligned to 64 bytes."
     buffer = np.zeros(count + 16, like.dtype)
     start = (-np.int64(buffer.ctypes.data) % 64) // buffer.itemsize
     return buffer[start : start + count]
@@ -166,7 +166,10 @@ def _aligned_zeros(count: int, like: np.ndarray) -> np.ndarray:
 
 @_compiled
 def pack(Z: np.ndarray, scale: float, like: np.ndarray) -> np.ndarray:
-    "Z / scale as tiles x columns x TILE, in the precision of `like`, with an even number of columns."
+    """Arrange Z / scale as tiles x columns x TILE, in the dtype of `like`.
+
+    The columns are padded with zeros to an even number.
+    """
     tiles = (len(Z) + TILE - 1) // TILE
     width = Z.shape[1] + Z.shape[1] % 2
     packed = _aligned_zeros(tiles * width * TILE, like).reshape(tiles, width, TILE)
@@ -179,21 +182,25 @@ def pack(Z: np.ndarray, scale: float, like: np.ndarray) -> np.ndarray:
 @_compiled
 def sum_shard(
     Z: np.ndarray,
-    whole: np.ndarray,
+    full_distances: np.ndarray,
     cell: np.ndarray,
-    mass: np.ndarray,
+    row_weight: np.ndarray,
     rates: np.ndarray,
     W: np.ndarray,
     shard: int,
     shards: int,
     gradient: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    "One shard's share of the sums and, if asked for, of the gradient."
+    """Compute one shard's part of the kernel sums and, if `gradient`, of their gradient.
+
+    `Z` comes from `pack`, and each kernel is 2 ** (-rate * squared distance). If `full_distances`
+    is not empty, the kernel is applied to those squared distances minus the ones in `Z`.
+    """
     sums = np.zeros(W.shape)
     kept = len(Z) if gradient else 0
     G = _aligned_zeros(kept * Z.shape[1] * TILE, rates).reshape(kept, Z.shape[1], TILE)
     squared = _aligned_zeros(2 * TILE, rates).reshape(2, TILE)
-    pull = _aligned_zeros(2 * TILE, rates).reshape(2, TILE)
+    slope = _aligned_zeros(2 * TILE, rates).reshape(2, TILE)
     weights = _aligned_zeros(len(W) * TILE, rates).reshape(len(W), TILE)
     totals = _aligned_zeros(len(W) * TILE, rates).reshape(len(W), TILE)
     for a in range(len(Z)):
@@ -205,18 +212,20 @@ def sum_shard(
             GB = G[b] if gradient else B
             for own in range(cell[a, 0], cell[a, -1] + 1):
                 for j in range(TILE):
-                    weights[own, j] = share * mass[b, j] * W[own, cell[b, j]]
+                    weights[own, j] = share * row_weight[b, j] * W[own, cell[b, j]]
                     totals[own, j] = 0
             for i in range(0, TILE, 2):
                 _distances(A, B, i, squared)
-                if len(whole):
-                    _subtract_from(whole[a * (a + 1) // 2 + b], i, squared)
+                if len(full_distances):
+                    _subtract_from(full_distances[a * (a + 1) // 2 + b], i, squared)
                 for row in range(2):
                     own = cell[a, i + row]
-                    _kernel_row(squared, rates, weights, totals, pull, row, own, mass[a, i + row])
+                    _kernel_row(
+                        squared, rates, weights, totals, slope, row, own, row_weight[a, i + row]
+                    )
                 if gradient:
-                    _gradients(A, B, i, pull, GA, GB)
+                    _gradients(A, B, i, slope, GA, GB)
             for own in range(cell[a, 0], cell[a, -1] + 1):
                 for j in range(TILE):
-                    sums[own, cell[b, j]] += share * mass[b, j] * totals[own, j]
+                    sums[own, cell[b, j]] += share * row_weight[b, j] * totals[own, j]
     return sums, G

@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['FEWEST_PEOPLE', 'MOST_NUMBERED_CLASSES', 'MOST_CLASSES', 'CODE_LIKE', 'MOST_CODES', 'LONG_CODE', 'RARE_GROUP',
-           'Table', 'OtherTable', 'Part', 'Cells', 'FEWEST_ASIDE', 'exact_frame', 'count_people', 'people_in',
+           'Table', 'OtherTable', 'Part', 'Cells', 'MIN_TEST_PER_STRATUM', 'exact_frame', 'count_people', 'people_in',
            'effective_people', 'as_frame', 'factorise', 'keep_codes', 'check_not_missing', 'Label', 'read_label',
            'no_answer_codes', 'label_to_predict', 'Attribute', 'Attributes', 'GivenRows', 'Rows', 'members', 'sizes_of',
-           'draw', 'share_out', 'stratified', 'first_rows', 'in_proportion', 'thin', 'split']
+           'draw', 'share_out', 'stratified', 'first_rows', 'proportional_sample', 'thin', 'split']
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #46dfbafd
 import re
@@ -22,12 +22,19 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing  # documented, despite its name
 
 from .._checks import check_number
-from ._dask import Lazy, as_pandas, is_dask, paired, plain_values
-from ._sources import EXACT_WHOLE, ColumnLike, TableLike
+from ._dask import Lazy, paired
+from mbfpca.rows._sources import (
+    EXACT_WHOLE,
+    ColumnLike,
+    TableLike,
+    as_pandas,
+    is_dask,
+    plain_values,
+)
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #1d61af3b
 def _checked_weights(sample_weight: ColumnLike, n_rows: int) -> np.ndarray:
-    "The weights over their largest, so that no sum of them can overflow."
+    "Validate sample weights, and divide them by the largest so that no sum overflows."
     values = np.asarray(sample_weight)
     if values.shape not in [(n_rows,), (n_rows, 1)]:
         raise ValueError(
@@ -46,7 +53,7 @@ def _checked_weights(sample_weight: ColumnLike, n_rows: int) -> np.ndarray:
 
 
 def _with_mean_one(weight: np.ndarray) -> np.ndarray | None:
-    "Positive weights over their mean, or None if all are equal."
+    "Scale positive weights to a mean of 1, or return None if they are all equal."
     weight = weight / weight.max()
     if np.ptp(weight) == 0:
         return None
@@ -54,7 +61,7 @@ def _with_mean_one(weight: np.ndarray) -> np.ndarray | None:
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #c9d9b608
 def exact_frame(values: ColumnLike) -> pd.DataFrame:
-    "A table of `values`. Large whole numbers in a list stay exact beside a fraction or a gap."
+    "Convert `values` to a DataFrame without rounding large integers to floats."
     if not isinstance(values, list | tuple):
         return pd.DataFrame(values)
     frame = pd.DataFrame(values)
@@ -67,8 +74,8 @@ def exact_frame(values: ColumnLike) -> pd.DataFrame:
     return frame
 
 
-def _persons(ids: ColumnLike, n_rows: int) -> np.ndarray:
-    "A code from 0 for the person of each row."
+def _encode_people(ids: ColumnLike, n_rows: int) -> np.ndarray:
+    "Encode each row's person as an integer from 0, given one or more identifier columns."
     frame = exact_frame(ids) if pd.api.types.is_list_like(ids) else pd.DataFrame()
     if len(frame) != n_rows or frame.isna().any(axis=None):
         raise ValueError(
@@ -77,11 +84,14 @@ def _persons(ids: ColumnLike, n_rows: int) -> np.ndarray:
     return frame.groupby(list(frame), sort=False).ngroup().to_numpy()
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #a0d62282
-FEWEST_PEOPLE = 5  # a value or an average of fewer may tell who they are
+FEWEST_PEOPLE = 5  # k-anonymity: naming or averaging fewer people could identify them
 
 
 def count_people(codes: np.ndarray, ids: np.ndarray | None, count: int = 0) -> np.ndarray:
-    "How many people have each code from 0, for at least `count` codes. A row may have several, or -1."
+    """Count the distinct people with each code, like `np.bincount` with `minlength=count`.
+
+    `codes` may have several columns, and -1 is not counted. Without `ids`, each row is a person.
+    """
     shifted = codes.T.astype(np.int64) + 1
     if ids is not None:
         n_people = ids.max(initial=0) + 1
@@ -90,18 +100,18 @@ def count_people(codes: np.ndarray, ids: np.ndarray | None, count: int = 0) -> n
 
 
 def people_in(mask: np.ndarray, ids: np.ndarray | None) -> int:
-    "How many people have a row in `mask`."
+    "Count the distinct people who have a row in `mask`."
     return int(mask.sum()) if ids is None else len(np.unique(ids[mask]))
 
 
 def effective_people(weight: np.ndarray, ids: np.ndarray | None) -> float:
-    "Kish's effective size, where each person weighs as much as all of their rows."
+    "Compute Kish's effective sample size, after summing each person's weights."
     of_person = weight if ids is None else np.bincount(ids, weight)
     return float(of_person.sum() ** 2 / (of_person @ of_person))
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #c0d81181
 def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
-    "One or several columns that accompany the rows, checked for their length."
+    "Convert one or more columns to a DataFrame of `n_rows`. `what` names them in errors."
     values = as_pandas(values)
     if hasattr(values, "__array__") and not pd.api.types.is_list_like(values):
         values = np.asarray(values).tolist()
@@ -116,7 +126,7 @@ def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
 
 
 def factorise(column: pd.Series) -> tuple[np.ndarray, list]:
-    "Codes, and the sorted values that they stand for. NaN, infinity and blank text get -1."
+    "Encode a column as codes and sorted values. NaN, infinity and blank text get -1."
     codes, uniques = pd.factorize(column, sort=True)
     if uniques.dtype.kind == "f":
         real = np.isfinite(uniques.to_numpy(float))
@@ -128,7 +138,7 @@ def factorise(column: pd.Series) -> tuple[np.ndarray, list]:
 
 
 def keep_codes(codes: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    "`codes`, numbered again among those that the mask `kept` holds. The others become -1."
+    "Renumber `codes` from 0 among the codes where `kept` is true. The others become -1."
     new_code = np.where(kept, kept.cumsum() - 1, -1)
     return np.append(new_code, -1)[codes]  # a code of -1 picks the appended one
 
@@ -145,7 +155,10 @@ def check_not_missing(codes: np.ndarray, what: str, advice: str = "") -> None:
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #95c523e1
 @dataclass(frozen=True)
 class Label:
-    "Each row's class or number."
+    """An encoded target: a class or a number for each row.
+
+    Its matrix form Y is one-hot for classes, and a single standardised column for a quantity.
+    """
 
     codes: np.ndarray  # positions in `values`, or -1 where there is no label
     values: list
@@ -153,14 +166,15 @@ class Label:
     name: str = "y"
 
     def subset(self, rows: np.ndarray) -> Self:
+        "Select some rows, keeping the classes of the whole table."
         return replace(self, codes=self.codes[rows])
 
     def numbers(self) -> np.ndarray:
-        "A quantity's values, with NaN where there is none."
+        "Decode a numeric target, with NaN for unlabelled rows."
         return np.append(np.array(self.values, float), np.nan)[self.codes]
 
     def entries(self) -> tuple[np.ndarray, np.ndarray]:
-        "The column and the value of each row's entry in Y."
+        "Return the column and the value of each row's one entry in the label matrix Y."
         if not self.is_quantity:
             return self.codes.clip(min=0), 1.0 * (self.codes >= 0)
         numbers = self.numbers()
@@ -168,19 +182,19 @@ class Label:
         return np.zeros(len(numbers), np.intp), np.nan_to_num(standardised)
 
     def matrix(self) -> sparse.csr_array:
-        "Y, with a column for each class or one for the quantity."
+        "Build the sparse label matrix Y, in which unlabelled rows are zero."
         column, value = self.entries()
         return sparse.csr_array((value, column, np.arange(len(value) + 1)))
 
     def centred(self) -> np.ndarray:
-        "Y about its mean, which is where a row without a label is put."
+        "Build the label matrix Y, centred on the labelled rows. Unlabelled rows stay zero."
         Y = self.matrix().toarray()
         known = self.codes >= 0
         return np.where(known[:, None], Y - Y[known].mean(axis=0), 0)
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #c808acda
-MOST_NUMBERED_CLASSES = 20  # whole numbers with more values than this are a quantity
-MOST_CLASSES = 200  # each is a column of every sum
+MOST_NUMBERED_CLASSES = 20  # integer labels with more distinct values are a quantity
+MOST_CLASSES = 200  # each class adds a column to the label matrix
 
 
 def read_label(
@@ -190,9 +204,10 @@ def read_label(
     may_be_missing: bool = False,
     what: str = "y",
 ) -> Label:
-    """Read `y` as classes or a quantity. `what` names it in errors.
+    """Encode `y` as classes or as a quantity.
 
-    `kind` is 'auto', 'classes' or 'quantity'.
+    `kind` is 'auto', 'classes' or 'quantity', and `what` names `y` in errors. A `Label` is returned
+    unchanged.
     """
     if isinstance(y, Label):
         return y
@@ -248,7 +263,7 @@ def no_answer_codes(values: list) -> list:
 
 
 def label_to_predict(y: ColumnLike | Label | None, n_rows: int) -> Label:
-    "A label that an objective can use."
+    "Encode `y` as a target of prediction, raising if it is absent or has unusable classes."
     if y is None:
         raise ValueError(
             "Keeping a label requires y to be passed, but the target y is None. "
@@ -267,11 +282,11 @@ def label_to_predict(y: ColumnLike | Label | None, n_rows: int) -> Label:
     return label
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #71f88af0
-RARE_GROUP = "rare group"  # with its attribute and a number, in place of a few people's value
+RARE_GROUP = "rare group"  # stands for the name of a group that is too small to name
 
 
 class Attribute(NamedTuple):
-    "One thing to hide: a set of groups, or a quantity."
+    "One protected attribute: categorical, or continuous and binned into quartiles."
 
     name: str
     codes: np.ndarray  # each row's group, or -1 where it is unknown
@@ -280,37 +295,37 @@ class Attribute(NamedTuple):
     ids: np.ndarray | None = None  # each row's person; None if each row is one
 
     def subset(self, rows: np.ndarray) -> "Attribute":
-        "For some of the rows. The groups stay those of the whole table."
+        "Select some rows, keeping the groups of the whole table."
         ranks = None if self.ranks is None else self.ranks[rows]
         ids = None if self.ids is None else self.ids[rows]
         return self._replace(codes=self.codes[rows], ranks=ranks, ids=ids)
 
     def sizes(self) -> np.ndarray:
-        "How many rows each group has."
+        "Count the rows in each group."
         return np.bincount(self.codes + 1, minlength=len(self.groups) + 1)[1:]
 
     def shown_groups(self) -> list[str]:
-        "The groups' names as others may see them: one of very few people has a number instead."
-        shown = list(self.groups)
+        "List the groups' names, numbering those of fewer than `FEWEST_PEOPLE` people instead."
+        names = list(self.groups)
         if self.ranks is None:
             people = count_people(self.codes, self.ids, len(self.groups))
             for number, g in enumerate(np.flatnonzero((people > 0) & (people < FEWEST_PEOPLE)), 1):
-                shown[g] = f"{RARE_GROUP} {number} of {self.name}"
-        return shown
+                names[g] = f"{RARE_GROUP} {number} of {self.name}"
+        return names
 
     def shown(self) -> "Attribute":
-        "With its `shown_groups` for names."
+        "Return a copy in which very small groups are numbered instead of named."
         return self._replace(groups=self.shown_groups())
 
     def only(self, kept: np.ndarray) -> "Attribute":
-        "With the groups of a mask. Rows of the others become unknown."
+        "Keep the groups where `kept` is true, and mark the rows of the others as unknown."
         codes = keep_codes(self.codes, kept)
         return self._replace(codes=codes, groups=list(compress(self.groups, kept)))
 
 
 @dataclass(frozen=True)
 class Attributes:
-    "All that is protected in a table. It is read once, so that every part of a split has the same groups."
+    "The protected attributes of a table, encoded once so that all splits share their groups."
 
     each: list[Attribute]
     uncovered: list[str] = field(default_factory=list)  # groups left out for their size
@@ -319,10 +334,11 @@ class Attributes:
         return iter(self.each)
 
     def subset(self, rows: np.ndarray) -> Self:
+        "Select some rows of every attribute."
         return replace(self, each=[attribute.subset(rows) for attribute in self])
 
     def shown(self) -> Self:
-        "With the groups' names as others may see them."
+        "Return a copy in which very small groups are numbered instead of named."
         return replace(self, each=[attribute.shown() for attribute in self])
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #26003418
@@ -332,6 +348,7 @@ Part: TypeAlias = TableLike | Attributes | Label | None
 
 
 def _subset(values: Part, positions: np.ndarray, n_rows: int) -> Part:
+    "Select rows of one field of a container, whatever its type."
     if isinstance(values, Attributes | Label):
         return values.subset(positions)
     if values is None or np.shape(values)[:1] != (n_rows,):  # its own check names a wrong length
@@ -341,15 +358,15 @@ def _subset(values: Part, positions: np.ndarray, n_rows: int) -> Part:
     return _safe_indexing(values, positions)
 
 
-def _subsets(whole: "GivenRows[TableLike] | Rows[TableLike]", rows: np.ndarray) -> list:
-    "Each field of a container, for the rows of a mask or of some positions."
+def _subsets(container: "GivenRows[TableLike] | Rows[TableLike]", rows: np.ndarray) -> list:
+    "Select the same rows of every field of a container, by a mask or by positions."
     positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-    return [_subset(values, positions, len(whole)) for values in vars(whole).values()]
+    return [_subset(values, positions, len(container)) for values in vars(container).values()]
 
 
 @dataclass(frozen=True)
 class GivenRows(Generic[Table]):
-    "A table and what accompanies its rows, as a caller passed them."
+    "A table with its groups, target, weights and identifiers, before validation."
 
     X: Table
     groups: ColumnLike | Attributes | None = None  # a model passes on those that it has read
@@ -365,7 +382,7 @@ class GivenRows(Generic[Table]):
         weight: ColumnLike | None = None,
         ids: ColumnLike | None = None,
     ) -> "GivenRows[TableLike]":
-        "From a user's arguments. Only `X` may stay lazy."
+        "Check that the arguments' rows are aligned, and compute every lazy one except `X`."
         X, given = paired(X, sensitive_features=groups, y=y, sample_weight=weight, ids=ids)
         return GivenRows(X, *given.values())
 
@@ -373,47 +390,47 @@ class GivenRows(Generic[Table]):
         return np.shape(self.X)[0]
 
     def with_X(self, X: OtherTable) -> "GivenRows[OtherTable]":
-        "The same people, with other columns."
+        "Replace `X`, keeping the groups, target, weights and identifiers."
         return GivenRows(X, self.groups, self.y, self.weight, self.ids)
 
     def in_memory(self) -> "GivenRows[TableLike]":
-        "With a lazy table computed, and a polars or Arrow one as pandas."
+        "Compute `X` if it is a Dask collection, or convert it to pandas from polars or Arrow."
         if is_dask(self.X):
             return self.with_X(cast(Lazy, self.X).compute())
         return self.with_X(as_pandas(self.X))
 
     def subset(self, rows: np.ndarray) -> Self:
-        "The rows of a mask or of some positions, with all that accompanies them."
+        "Select the same rows of every field, by a mask or by positions."
         return type(self)(*_subsets(self, rows))
 
-    def _counts(self) -> np.ndarray:
-        "A mask of the rows whose weight is not zero."
+    def _has_weight(self) -> np.ndarray:
+        "Mark the rows whose weight is not zero."
         if self.weight is None:
             return np.ones(len(self), bool)
         return _checked_weights(self.weight, len(self)) > 0
 
     def counted(self) -> Self:
-        "Without the rows of weight zero."
-        counts = self._counts()
-        return self if counts.all() else self.subset(counts)
+        "Drop the rows whose weight is zero."
+        has_weight = self._has_weight()
+        return self if has_weight.all() else self.subset(has_weight)
 
     def counted_weight(self) -> np.ndarray | None:
-        "The weights of the `counted` rows, with mean 1, or None if all are equal."
+        "Return the non-zero weights scaled to a mean of 1, or None if they are all equal."
         if self.weight is None:
             return None
         weight = _checked_weights(self.weight, len(self))
         return _with_mean_one(weight[weight > 0])
 
     def counted_ids(self) -> np.ndarray | None:
-        "A code for the person of each `counted` row, or None without ids."
+        "Encode the person of each row of non-zero weight, or return None without `ids`."
         if self.ids is None:
             return None
-        return _persons(self.ids, len(self))[self._counts()]
+        return _encode_people(self.ids, len(self))[self._has_weight()]
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #dc7163f9
 @dataclass(frozen=True)
 class Rows(Generic[Table]):
-    "A table or a matrix, and what is known of each of its rows."
+    "A table with its groups, target, weights and identifiers, validated and encoded."
 
     X: Table
     groups: Attributes = field(default_factory=lambda: Attributes([]))
@@ -425,33 +442,33 @@ class Rows(Generic[Table]):
         return np.shape(self.X)[0]
 
     def with_X(self, X: OtherTable) -> "Rows[OtherTable]":
-        "The same people, with other columns."
+        "Replace `X`, keeping the groups, target, weights and identifiers."
         return Rows(X, self.groups, self.y, self.weight, self.ids)
 
     def subset(self, rows: np.ndarray) -> Self:
-        "The rows of a mask or of some positions, with all that is known of them."
+        "Select the same rows of every field, by a mask or by positions."
         return type(self)(*_subsets(self, rows))
 
     def normalised(self) -> Self:
-        "With weights of mean 1 and persons numbered without gaps, which a subset does not have."
+        "Rescale the weights to a mean of 1 and renumber the people, as after `subset`."
         weight = None if self.weight is None else _with_mean_one(self.weight)
-        ids = None if self.ids is None else _persons(self.ids, len(self))
+        ids = None if self.ids is None else _encode_people(self.ids, len(self))
         return replace(self, weight=weight, ids=ids)
 
     @property
     def label(self) -> Label:
-        "`y`, for a step that cannot do without it."
+        "The target `y`. Raises if there is none."
         if self.y is None:
             raise ValueError("These rows have no label.")
         return self.y
 
     @property
     def weights(self) -> np.ndarray:
-        "The weights as an array, even where all are equal."
+        "The sample weights, as an array of ones if they are all equal."
         return np.ones(len(self)) if self.weight is None else self.weight
 
     def one_per_person(self, rng: np.random.Generator) -> np.ndarray:
-        "A mask of one random row of each person."
+        "Mark one random row of each person."
         if self.ids is None:
             return np.ones(len(self), bool)
         order = rng.permutation(len(self))
@@ -460,7 +477,7 @@ class Rows(Generic[Table]):
         return chosen
 
     def one_row_each(self) -> Self:
-        "One row of each person, and always the same one."
+        "Keep one row of each person, chosen with a fixed seed."
         if self.ids is None:
             return self
         return self.subset(self.one_per_person(np.random.default_rng(0)))
@@ -470,7 +487,10 @@ Cells: TypeAlias = list[np.ndarray]  # the positions of each cell's rows
 
 
 def members(codes: np.ndarray, count: int = 0) -> Cells:
-    "The rows that have each code from 0, for at least `count` codes. A row may have several, side by side."
+    """List the row positions of each code from 0, for at least `count` codes.
+
+    If `codes` has several columns, a row is listed under each of its codes.
+    """
     flat = codes.ravel()
     codes_per_row = codes.shape[1] if codes.ndim == 2 else 1
     rows = np.argsort(flat, kind="stable") // codes_per_row
@@ -479,12 +499,12 @@ def members(codes: np.ndarray, count: int = 0) -> Cells:
 
 
 def sizes_of(cells: Cells) -> np.ndarray:
-    "How many rows each cell has."
+    "Count the rows in each cell."
     return np.array([len(rows) for rows in cells])
 
 
 def draw(cells: Cells, sizes: np.ndarray, rng: np.random.Generator) -> Cells:
-    "`sizes` rows of each cell, in random order."
+    "Sample `sizes` rows of each cell without replacement, in random order."
     return [
         rows[rng.choice(len(rows), size, replace=False)]
         for rows, size in zip(cells, sizes, strict=True)
@@ -492,7 +512,7 @@ def draw(cells: Cells, sizes: np.ndarray, rng: np.random.Generator) -> Cells:
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #abaa76b5
 def share_out(counts: np.ndarray, budget: int) -> np.ndarray:
-    "The largest common cap on the cells' sizes that fits in `budget`, applied to `counts`."
+    "Allocate at most `budget` rows to cells of `counts` rows, as equally as possible."
     ordered = np.sort(counts)
     # If the k smallest cells are taken whole, the others share what is left.
     left = budget - (np.cumsum(ordered) - ordered)
@@ -501,43 +521,46 @@ def share_out(counts: np.ndarray, budget: int) -> np.ndarray:
 
 
 def stratified(cells: Cells, budget: int, rng: np.random.Generator) -> Cells:
-    "At most `budget` rows, as evenly over the cells as they allow."
+    "Draw a stratified sample of at most `budget` rows, with cells as equal as possible."
     return draw(cells, share_out(sizes_of(cells), budget), rng)
 
 
 def first_rows(sample: Cells, budget: int) -> Cells:
-    "At most `budget` rows of a sample, shared as `stratified` does. Its cells are in random order."
+    "Shrink a shuffled stratified sample to at most `budget` rows, keeping each cell's first."
     sizes = share_out(sizes_of(sample), budget)
     return [rows[:size] for rows, size in zip(sample, sizes, strict=True)]
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #3e97fc51
-def in_proportion(sample: Cells, counts: np.ndarray, most: int) -> np.ndarray:
-    "About `most` rows of a sample at most, from each cell in proportion to its true `counts`."
-    share = min(most / counts.sum(), (sizes_of(sample) / counts).min())
+def proportional_sample(sample: Cells, counts: np.ndarray, max_rows: int) -> np.ndarray:
+    "Cut a stratified sample to about `max_rows` rows or fewer, in proportion to `counts`."
+    share = min(max_rows / counts.sum(), (sizes_of(sample) / counts).min())
     return np.concatenate(
         [rows[: round(share * n)] for rows, n in zip(sample, counts, strict=True)]
     )
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #e35544a9
 def thin(rows: np.ndarray, weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    "Some of `rows`, which are positions in `weight`. Equal weights keep them all."
+    """Keep each of `rows` with probability proportional to its weight (rejection sampling).
+
+    `rows` are positions in `weight`. If their weights are equal, all are kept.
+    """
     own = weight[rows]
     if not len(own) or own.min() == own.max():
         return rows
     return rows[rng.random(len(rows)) * own.max() < own]
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #62930d5e
-FEWEST_ASIDE = 10  # on average from each combination; rounding would overweight smaller ones
+MIN_TEST_PER_STRATUM = 10  # on average; rounding would overweight smaller strata
 
 
 def _strata(codes: Sequence[np.ndarray], share: float) -> np.ndarray:
-    "A code for each combination of groups, or for the first attribute's if those are too many."
+    "Encode each combination of groups, or the first attribute alone if they are too many."
     joint = np.zeros(len(codes[0]), int)
     for column in codes:
         pairs = joint * (column.max() + 2) + column + 1
         joint = np.unique(pairs, return_inverse=True)[1]
     n_combinations = joint.max() + 1
-    if n_combinations < share * len(joint) / FEWEST_ASIDE:
+    if n_combinations < share * len(joint) / MIN_TEST_PER_STRATUM:
         return joint
     return codes[0] + 1
 
@@ -545,7 +568,11 @@ def _strata(codes: Sequence[np.ndarray], share: float) -> np.ndarray:
 def split(
     rows: Rows[TableLike], codes: Sequence[np.ndarray], share: float, rng: np.random.Generator
 ) -> np.ndarray:
-    "A mask of the rows set aside: `share` of the people of each group. `codes` may hold -1."
+    """Mark the test rows of a stratified split that keeps each person's rows together.
+
+    `share` of the people of each group are held out. `codes` has one array for each attribute, with
+    -1 for an unknown group.
+    """
     check_number("test_size", share, 0.05, 0.95)
     people = np.flatnonzero(rows.one_per_person(rng))
     stratum = _strata([column[people] for column in codes], share)

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from mbfpca import MbFPCA, MomentFairPCA, mmd2
-from mbfpca.estimators._bound import Target, search_weights
+from mbfpca.estimators._bound import Target, search_penalty_weights
 from mbfpca.manifold._lbfgs import Iterate
 
 
@@ -116,15 +116,15 @@ def test_an_answer_that_another_round_outdoes_is_restarted(shared):
 
 
 @pytest.mark.parametrize(("to_beat", "rounds"), [(-2.5, 1), (-1.5, 3), (np.inf, 4)])
-def test_a_search_ends_once_it_cannot_beat_another(to_beat, rounds):
+def test_a_search_ends_once_it_cannot_beat_another(incumbent_cost, rounds):
     costs_and_values = iter([(-4, 3), (-3.9, 1.2), (-1.4, 1.01), (-1.3, 0.95)])
 
     def inner(V, rho):
         cost, value = next(costs_and_values)
         return Iterate(V, cost, np.array([value]), rho, 1)
 
-    target = Target(np.ones(1), to_beat=to_beat)
-    assert len(search_weights(inner, target, np.eye(2), np.ones(1)).rounds) == rounds
+    target = Target(np.ones(1), incumbent_cost=incumbent_cost)
+    assert len(search_penalty_weights(inner, target, np.eye(2), np.ones(1)).rounds) == rounds
 
 
 @pytest.mark.slow

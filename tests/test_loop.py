@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from mbfpca import MbFPCA
-from mbfpca.estimators._bound import Target, search_weights
+from mbfpca.estimators._bound import Target, search_penalty_weights
 from mbfpca.manifold._lbfgs import Iterate
 
 
@@ -67,7 +67,7 @@ def test_a_noisy_search_ends_once_larger_weights_stop_helping():
         return Iterate(V, -1 + 1e-3 * np.log(rho[0]), np.array([2e-3]), rho, 1)
 
     noisy, smooth = (
-        search_weights(plateau, Target(np.array([1e-3]), noisy=each), np.eye(2), np.ones(1))
+        search_penalty_weights(plateau, Target(np.array([1e-3]), noisy=each), np.eye(2), np.ones(1))
         for each in (True, False)
     )
     assert len(noisy.rounds) <= 3 < len(smooth.rounds) and not noisy.converged

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mbfpca import MbFPCA, MomentFairPCA
-from mbfpca.estimators._base import read_training
+from mbfpca.estimators._base import prepare_training
 from mbfpca.estimators._default import (
     LEAST_TAU,
     MeasuredRegion,
@@ -15,7 +15,7 @@ from mbfpca.estimators._default import (
     solve_from,
 )
 from mbfpca.estimators._leaks import Leak
-from mbfpca.estimators._mbfpca import Settings, pose_problem
+from mbfpca.estimators._mbfpca import Settings, build_problem
 from mbfpca.fairness._constraint import Estimate
 from mbfpca.fairness._groups import compare_groups
 from mbfpca.rows._container import Rows
@@ -39,8 +39,8 @@ def weight_on(model, column):
 
 def posed(X, group, settings):
     rng = np.random.default_rng(0)
-    training = read_training(Rows(X), compare_groups(group, len(X)), settings.n_components, rng)
-    return pose_problem(training, settings, rng)
+    training = prepare_training(Rows(X), compare_groups(group, len(X)), settings.n_components, rng)
+    return build_problem(training, settings, rng)
 
 
 class FixedProbes:
@@ -77,7 +77,7 @@ def test_a_step_must_hide_enough_for_the_variance_it_costs(auc, taken):
     problem = posed(X * [1.1, 1, 1], group, Settings(1))
     whole = region_without(problem, np.zeros(1, bool), np.empty((0, 3)))
     narrower = region_without(problem, whole.equalised, np.eye(3)[:1])
-    assert 0.1 < 1 - problem.kept(narrower.start) < 0.3
+    assert 0.1 < 1 - problem.retained_fraction(narrower.start) < 0.3
     current = MeasuredRegion(whole, 1.0, FixedProbes(0.8).leak)
     step = next_step(problem, FixedProbes(auc), current, [lambda *_: iter([narrower])], 0, 0.75)
     assert (step is not None) == taken
@@ -142,7 +142,7 @@ def test_a_noisy_solve_that_hides_no_more_is_undone(data, auc, undone):
     problem = posed(*data, settings)
     tau = np.array([1e-2])
     region = first_region(problem, tau, settings.policy())
-    start = MeasuredRegion(region, problem.kept(region.start), FixedProbes(0.65).leak)
+    start = MeasuredRegion(region, problem.retained_fraction(region.start), FixedProbes(0.65).leak)
     outcome = solve_from(problem, tau, settings.policy(), FixedProbes(auc), start)
     assert outcome.undone == undone
     assert np.array_equal(outcome.solution.best.point, region.start) == undone

@@ -17,20 +17,27 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._bound import FairProblem, Target, first_weights, inner_solver, solve, spend
-from mbfpca.estimators._frames import (
-    allowed_directions,
+from mbfpca.estimators._bound import (
+    FairProblem,
+    Target,
+    initial_weights,
+    inner_solver,
+    move_to_boundary,
+    solve,
+)
+from ._leaks import CHANCE, Leak, Probes, highest
+from mbfpca.estimators._subspaces import (
+    allowed_subspace,
+    denoised_mean_gaps,
     discrete_columns,
-    distinct,
     effect_sizes,
     means_differ,
     means_differ_within,
-    real_gaps,
+    nonredundant_contrasts,
 )
-from ._leaks import CHANCE, Leak, Probes, highest
 from ..manifold._adam import DRAFT, REFINE
 from ..manifold._lbfgs import Iterate, Solution
-from ..manifold._objectives import Floored
+from ..manifold._objectives import SoftFloor
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #0dbbce0d
 SOLVE_FLOOR = 0.58  # of PCA's on the training rows, which leaves about half on new ones
@@ -61,7 +68,7 @@ class Region(NamedTuple):
 
     equalised: np.ndarray  # a mask of the contrasts whose means are equal there
     ruled_out: np.ndarray  # further rows that V must be orthogonal to
-    frame: np.ndarray  # orthonormal columns that span the directions left
+    subspace: np.ndarray  # orthonormal columns that span the directions left
     start: np.ndarray  # the objective's best point there
     dropped: int = 0  # how many of the most revealing discrete columns are ruled out
 
@@ -70,11 +77,13 @@ def region_without(
     problem: FairProblem, equalised: np.ndarray, ruled_out: np.ndarray, dropped: int = 0
 ) -> Region | None:
     "The region with these means equal and these rows ruled out. None if too few directions remain."
-    rows = np.vstack([real_gaps(problem.training, equalised), ruled_out])
-    frame = allowed_directions(problem.training, rows, problem.d)
-    if frame is None:
+    rows = np.vstack([denoised_mean_gaps(problem.training, equalised), ruled_out])
+    subspace = allowed_subspace(problem.training, rows, problem.d)
+    if subspace is None:
         return None
-    return Region(equalised, ruled_out, frame, problem.objective.best(frame, problem.d), dropped)
+    return Region(
+        equalised, ruled_out, subspace, problem.objective.minimiser(subspace, problem.d), dropped
+    )
 
 
 def first_region(problem: FairProblem, tau: np.ndarray, policy: Policy) -> Region:
@@ -87,18 +96,18 @@ def first_region(problem: FairProblem, tau: np.ndarray, policy: Policy) -> Regio
     equalised = no_contrasts
     if policy.equal_means:
         equalised = means_differ_within(training, free)
-        if equalised.any() or problem.visit(free, tau).excess(tau) > 1:
-            equalised = distinct(training, equalised | means_differ(training))
+        if equalised.any() or problem.evaluate(free, tau).constraint_ratio(tau) > 1:
+            equalised = nonredundant_contrasts(training, equalised | means_differ(training))
     if equalised.any():
         region = region_without(problem, equalised, no_rows)
         if region is not None:
             return region
 
     # Either no means differ, or too few directions have equal ones and MMD must weigh them.
-    frame = allowed_directions(training, no_rows, problem.d)
-    if frame is None:
-        frame = np.eye(len(free))
-    return Region(no_contrasts, no_rows, frame, free)
+    subspace = allowed_subspace(training, no_rows, problem.d)
+    if subspace is None:
+        subspace = np.eye(len(free))
+    return Region(no_contrasts, no_rows, subspace, free)
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #d8a47106
 NEGLIGIBLE_GAP = 0.1  # standard deviations between two means, which give an AUC of 0.53
@@ -147,7 +156,9 @@ class MeasuredRegion(NamedTuple):
 
 def measure_region(problem: FairProblem, probes: Probes, region: Region) -> MeasuredRegion:
     "Measure a region's start."
-    return MeasuredRegion(region, problem.kept(region.start), probes.read(region.start))
+    return MeasuredRegion(
+        region, problem.retained_fraction(region.start), probes.read(region.start)
+    )
 
 
 def step_floor(policy: Policy, kept: float) -> float:
@@ -176,7 +187,9 @@ def next_step(
         return None
     for narrowing in narrowings:
         for region in narrowing(problem, current.region, current.leak):
-            if pays(problem.kept(region.start), CHANCE):  # it would pay if it hid everything
+            if pays(
+                problem.retained_fraction(region.start), CHANCE
+            ):  # it would pay if it hid everything
                 step = measure_region(problem, probes, region)
                 if pays(step.kept, step.leak.auc):
                     return step
@@ -236,20 +249,20 @@ def with_floor(problem: FairProblem, policy: Policy, start: np.ndarray) -> FairP
         return problem
     share = policy.min_variance
     if not policy.firm_floor:
-        share = min(share, SHARE_OF_START * problem.kept(start))
+        share = min(share, SHARE_OF_START * problem.retained_fraction(start))
     margin = FLOOR_MARGIN * share / policy.min_variance
     whole = problem.unconstrained.cost
-    floor = Floored(problem.objective, share * whole, -margin * whole, problem.steering_objective)
+    floor = SoftFloor(problem.objective, share * whole, -margin * whole, problem.surrogate)
     return replace(problem, floor=floor)
 
 
 def _target(problem: FairProblem, tau: np.ndarray, policy: Policy) -> tuple[Target, np.ndarray]:
     "What a search aims for, and its first weights."
     if policy.min_variance is None:
-        return Target(tau), first_weights(problem, tau)
+        return Target(tau), initial_weights(problem, tau)
     rho = least_weights(problem, tau)
     max_cost = problem.floor.max_cost - problem.floor.margin if problem.floor else np.inf
-    return Target(tau, least_rho=rho, max_cost=max_cost), rho
+    return Target(tau, min_rho=rho, max_cost=max_cost), rho
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #ccb4394d
 FAINT_AUC = 0.55  # a fainter leak is as good as hidden
@@ -270,14 +283,14 @@ class Outcome(NamedTuple):
 
 def _draft(problem: FairProblem, tau: np.ndarray, policy: Policy, region: Region) -> Iterate | None:
     "One minimisation in the region. None if its start needs none, or is its only point."
-    if region.frame.shape[1] == problem.d:
+    if region.subspace.shape[1] == problem.d:
         return None
-    meets_bound = problem.visit(region.start, tau).excess(tau) <= 1
+    meets_bound = problem.evaluate(region.start, tau).constraint_ratio(tau) <= 1
     if meets_bound and (policy.min_variance is None or only_noise(problem, region)):
         return None
     problem = with_floor(problem, policy, region.start)
     _, rho = _target(problem, tau, policy)
-    inner = inner_solver(problem, tau, region.frame, DRAFT, rough=True)
+    inner = inner_solver(problem, tau, region.subspace, DRAFT, rough=True)
     return inner(region.start, rho)
 
 
@@ -286,21 +299,21 @@ def _finish(
 ) -> Outcome:
     "Search for the weights, from a draft. Without one, the region's start is the answer."
     if draft is None:
-        start = problem.visit(region.start, tau)
+        start = problem.evaluate(region.start, tau)
         return Outcome(Solution(start, [start], True), region.equalised)
     problem = with_floor(problem, policy, region.start)
     target, rho = _target(problem, tau, policy)
-    if problem.solver == "lbfgs" and target.settled(draft, -draft.cost).all():
+    if problem.solver == "lbfgs" and target.within_tolerance(draft, -draft.cost).all():
         # An exact draft is the search's first round, and the search would stop there.
         solution = Solution(draft, [draft], True)
         at_floor = False
     else:
-        inner = inner_solver(problem, tau, region.frame, REFINE)
+        inner = inner_solver(problem, tau, region.subspace, REFINE)
         best, rounds, converged = solve(problem, target, draft.point, rho, inner)
         solution = Solution(best, [draft, *rounds], converged)
         at_floor = rounds[-1].cost > target.max_cost
     if policy.min_variance is None:  # only that part goes below the bound on purpose
-        solution = spend(problem, tau, solution, region.start)
+        solution = move_to_boundary(problem, tau, solution, region.start)
     return Outcome(solution, region.equalised, at_floor)
 
 
@@ -315,7 +328,7 @@ def solve_from(
     noisy = problem.solver == "minibatch" and policy.min_variance is not None
     if noisy and start.leak.auc > FAINT_AUC:
         auc = probes.read(draft.point).auc
-        lost = start.kept - problem.kept(draft.point)
+        lost = start.kept - problem.retained_fraction(draft.point)
         if auc > FAINT_AUC and start.leak.auc - auc < SOLVE_PRICE * lost:
             outcome = _finish(problem, tau, policy, start.region, None)
             return outcome._replace(undone=True, leak=start.leak)

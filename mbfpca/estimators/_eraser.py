@@ -24,9 +24,14 @@ from .._checks import Seed, generator, is_auto
 from .._threads import serial_blas
 from ..auditing._critic import Critic, HeldOut
 from ..auditing._probes import KernelProbe, forest
-from ._base import Shortfall, FairTransformer, Training, read_training, resolution
-from ._equal_means import complement
-from ._frames import mean_directions
+from mbfpca.estimators._base import (
+    FairTransformer,
+    Shortfall,
+    TrainingData,
+    prepare_training,
+    rounding_level,
+)
+from ._equal_means import null_space
 from mbfpca.estimators._leaks import (
     WARNING_AUC,
     LeakWarning,
@@ -34,11 +39,12 @@ from mbfpca.estimators._leaks import (
     reading_of,
     worst_reading,
 )
-from ._removal import VarianceLeft, other_directions, removal_penalty
+from ._removal import ResidualVariance, orthogonal_complement, removal_penalty
+from ._subspaces import mean_directions
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import MMD
 from ..fairness._groups import compare_groups
-from ..manifold._lbfgs import MEMORY, penalised_walk
+from ..manifold._lbfgs import MEMORY, penalised_steps
 from ..rows._container import GivenRows, first_rows
 from ..rows._sources import Matrix, Names, TableLike, check_finite, chunks, dense
 from ..rows._summary import Summary
@@ -132,7 +138,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
     def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         check_n_remove(self.n_remove)
         rng = generator(self.random_state)
-        rows = self._read(given, Protection(self.intersect, self.continuous, self.unknown))
+        rows = self._read_rows(given, Protection(self.intersect, self.continuous, self.unknown))
         width = self.n_features_in_
         if width > MOST_COLUMNS:
             raise ValueError(
@@ -142,7 +148,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         comparisons = compare_groups(
             rows.groups, len(rows), self.fairness, rows.y, self.pos_label, weight=rows.weight
         )
-        training = read_training(rows, comparisons, width, rng, columns=self._columns)
+        training = prepare_training(rows, comparisons, width, rng, columns=self._columns)
         summary = training.summary
         axes = standard_axes(summary)
         gaps = independent_gaps(training, axes)
@@ -168,7 +174,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
             return [remaining_leak(reading)]
         return []
 
-    def _map(self) -> Callable[..., np.ndarray]:
+    def _transform_function(self) -> Callable[..., np.ndarray]:
         erasure = Erasure(self.readers_, self.directions_, self.constant_)
         return partial(erase, mean=self.mean_, erasure=erasure)
 
@@ -184,7 +190,7 @@ class Axes(NamedTuple):
 
 def standard_axes(summary: Summary) -> Axes:
     "The axes of a summary's correlation matrix, less those with no variance."
-    least = resolution(summary)
+    least = rounding_level(summary)
     spread = np.sqrt(np.diag(summary.covariance))
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > least)
     variances, axes = np.linalg.eigh(summary.covariance * np.outer(scale, scale))
@@ -207,7 +213,7 @@ def check_n_remove(n_remove: int | str) -> None:
         )
 
 
-def in_coordinates(training: Training, axes: Axes) -> Training:
+def in_coordinates(training: TrainingData, axes: Axes) -> TrainingData:
     "The moments of the training data along the axes, with none of its rows."
     summary = replace(
         training.summary,
@@ -215,13 +221,13 @@ def in_coordinates(training: Training, axes: Axes) -> Training:
         cell_means=training.summary.cell_means @ axes.into,
         rows=np.empty((0, len(axes.variances))),
     )
-    return Training(summary, training.comparisons)
+    return TrainingData(summary, training.comparisons)
 
 
-def independent_gaps(training: Training, axes: Axes) -> np.ndarray:
+def independent_gaps(training: TrainingData, axes: Axes) -> np.ndarray:
     "Independent rows that span the differences of means."
     gaps = mean_directions(in_coordinates(training, axes))
-    return (axes.back @ other_directions(complement(gaps, 0))).T
+    return (axes.back @ orthogonal_complement(null_space(gaps, 0))).T
 
 
 def number_to_remove(n_remove: int | str, for_means: int, axes: Axes) -> int:
@@ -291,43 +297,43 @@ WEIGHT_PER_AXIS = 3  # of MMD² against the variance, as a leak in one axis fade
 FEWEST_AXES = 100  # narrower data counts as this many, or the variance would outweigh a leak
 
 
-def covariance_axes(training: Training, frame: np.ndarray, count: int) -> np.ndarray:
-    "The `count` directions of `rows @ frame` along which the groups' covariances differ most."
-    squares = np.zeros((frame.shape[1], frame.shape[1]))
+def covariance_axes(training: TrainingData, subspace: np.ndarray, count: int) -> np.ndarray:
+    "The `count` directions of `rows @ subspace` along which the groups' covariances differ most."
+    squares = np.zeros((subspace.shape[1], subspace.shape[1]))
     factors = training.comparisons.factors.sum(axis=0)
     for factor, gap in zip(factors, training.covariance_gaps(), strict=True):
-        in_frame = frame.T @ gap @ frame
-        squares += factor * in_frame @ in_frame
+        in_subspace = subspace.T @ gap @ subspace
+        squares += factor * in_subspace @ in_subspace
     return np.linalg.eigh(squares)[1][:, -count:]
 
 
-def search(training: Training, axes: Axes, gaps: np.ndarray, count: int) -> np.ndarray:
+def search(training: TrainingData, axes: Axes, gaps: np.ndarray, count: int) -> np.ndarray:
     "As rows, up to `count` directions to remove beside the `gaps`."
     scale = axes.variances**WHITENING
-    equal_means = other_directions((gaps @ axes.into / scale).T)
+    equal_means = orthogonal_complement((gaps @ axes.into / scale).T)
     if count <= 0 or equal_means.shape[1] == 0:
         return gaps[:0]
 
-    # The rows have unit variance in this frame, so the median rule's bandwidth is about 1.
+    # The rows have unit variance in this basis, so the median rule's bandwidth is about 1.
     total = np.sum(axes.variances / scale**2 @ equal_means**2)
-    frame = axes.into / scale @ equal_means / np.sqrt(total)
+    subspace = axes.into / scale @ equal_means / np.sqrt(total)
     mmd = MMD(training.comparisons, training.summary, np.ones(1))
-    penalty = removal_penalty(mmd, frame, rough=True)
+    penalty = removal_penalty(mmd, subspace, rough=True)
     comparisons = len(training.comparisons.names)
     rho = np.full(comparisons, WEIGHT_PER_AXIS * max(len(scale), FEWEST_AXES) / comparisons)
 
     shares = axes.variances / axes.variances.sum()
-    objective = VarianceLeft(equal_means.T * shares @ equal_means)
-    start = covariance_axes(training, frame, count)
-    walk = penalised_walk(objective, penalty, start, rho, deque(maxlen=MEMORY))
-    last, _ = list(islice(walk, STEPS + 1))[-1]
+    objective = ResidualVariance(equal_means.T * shares @ equal_means)
+    start = covariance_axes(training, subspace, count)
+    steps = penalised_steps(objective, penalty, start, rho, deque(maxlen=MEMORY))
+    last, _ = list(islice(steps, STEPS + 1))[-1]
     return (axes.back * scale @ equal_means @ last.point).T
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #ac66042b
 LEARNING_ROWS = 32_000  # as many as the search's blocks take
 
 
-def without_held_out(training: Training, held_out: HeldOut) -> Training:
+def without_held_out(training: TrainingData, held_out: HeldOut) -> TrainingData:
     "The training data, with the sample and the moments of some rows that are not held out."
     summary = training.summary
     sample = []
@@ -351,7 +357,7 @@ def without_held_out(training: Training, held_out: HeldOut) -> Training:
         cell_means=np.array(cell_means),
         sample=sample,
     )
-    return Training(learning, training.comparisons)
+    return TrainingData(learning, training.comparisons)
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #7b514fcc
 PROBE_ROWS = 8000  # to learn from; the check must not cost more than the search
@@ -359,7 +365,7 @@ TREES = 25  # fewer give too few distinct scores
 
 
 def check_output(
-    training: Training, held_out: HeldOut, erasure: Erasure, rng: np.random.Generator
+    training: TrainingData, held_out: HeldOut, erasure: Erasure, rng: np.random.Generator
 ) -> Reading:
     "The highest held-out AUC of three probes of the erased rows."
     summary = training.summary
@@ -373,7 +379,7 @@ def check_output(
     ]
 
     axes = standard_axes(summary)
-    kept = axes.into @ other_directions((erasure.directions @ axes.into).T)
+    kept = axes.into @ orthogonal_complement((erasure.directions @ axes.into).T)
     auc, _ = Critic(summary, held_out, rng).read(kept)
     readings.append(worst_reading(auc, training.comparisons, "shape"))
     return max(readings, key=lambda reading: reading.auc)

@@ -28,8 +28,8 @@ from mbfpca.auditing._probes import (
     scores_of,
     trained,
 )
-from ._base import Training, varying_part
-from ._frames import NO_WEIGHT, discrete_columns, effect_sizes
+from ._base import TrainingData, drop_constant_directions
+from ._subspaces import ZERO_LOADING, discrete_columns, effect_sizes
 from ..fairness._constraint import Estimate
 from ..fairness._groups import Comparisons, against_rest
 from ..rows._container import sizes_of
@@ -42,7 +42,7 @@ Score: TypeAlias = Callable[[np.ndarray], Estimate]  # the held-out rows -> each
 
 def principal_axes(summary: Summary, V: np.ndarray) -> np.ndarray:
     "The span of `V` along the axes that `transform` will use. Trees depend on the axes."
-    V = varying_part(summary, V)
+    V = drop_constant_directions(summary, V)
     if not V.size:  # every component is zero, and a probe still needs a column
         return np.zeros((len(V), 1))
     axes = V @ np.linalg.eigh(V.T @ summary.covariance @ V)[1]
@@ -231,7 +231,7 @@ def reading_of(
     return worst_reading(score(Z[held_out.checking]), finer.comparisons, cause)
 
 
-def self_check(training: Training, held_out: HeldOut, V: np.ndarray, leak: Leak) -> Reading:
+def self_check(training: TrainingData, held_out: HeldOut, V: np.ndarray, leak: Leak) -> Reading:
     "The highest AUC at `V`: in `leak`, of a forest or, if `V` is wide, of a kernel machine."
     V = principal_axes(training.summary, V)
     d = V.shape[1]
@@ -252,17 +252,17 @@ def self_check(training: Training, held_out: HeldOut, V: np.ndarray, leak: Leak)
     return max(readings, key=lambda reading: reading.auc)
 
 
-def _holds_proxies(training: Training, V: np.ndarray) -> bool:
+def _holds_proxies(training: TrainingData, V: np.ndarray) -> bool:
     "Whether `V` gives weight to a discrete column whose means differ."
     columns = discrete_columns(training.summary)
-    used = np.abs(columns @ V).max(axis=1) >= NO_WEIGHT
+    used = np.abs(columns @ V).max(axis=1) >= ZERO_LOADING
     return bool((effect_sizes(training, columns[used]) > 0).any())
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #d925e238
-def forecast(training: Training, V: np.ndarray, equalised: np.ndarray) -> Reading:
+def forecast(training: TrainingData, V: np.ndarray, equalised: np.ndarray) -> Reading:
     "The highest AUC that new rows will show at `V`, from the error of the `equalised` means alone."
     comparisons = training.comparisons
-    d = varying_part(training.summary, V).shape[1]
+    d = drop_constant_directions(training.summary, V).shape[1]
     aucs = stats.norm.cdf(equalised * np.sqrt(d * comparisons.inverse_sizes / 2))
     name = comparisons.names[comparisons.owner[aucs.argmax()]]
     return Reading(float(aucs.max()), name, "few rows")

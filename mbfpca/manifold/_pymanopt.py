@@ -13,18 +13,21 @@ import numpy as np
 import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer, OptimizerResult
 
-from ._lbfgs import MEMORY, descend
+from ._lbfgs import MEMORY, lbfgs_steps
 
 # %% ../../nbs/4_internals/manifold/04_pymanopt.ipynb #ad1d93e8
 class LBFGS(Optimizer):
     """Riemannian L-BFGS, as a pymanopt optimiser.
 
+    Minimises a `pymanopt.Problem` on any manifold that has a vector transport, with a backtracking
+    (Armijo) line search.
+
     Parameters
     ----------
-    memory : int
-        Pairs of steps and gradient changes to keep.
+    memory : int, default=20
+        Number of curvature pairs (a step, and its change of the gradient) to keep.
     **settings
-        Those of pymanopt's optimisers, such as `max_iterations` and `verbosity`.
+        Passed to pymanopt's `Optimizer`, such as `max_iterations` and `verbosity`.
 
     Examples
     --------
@@ -46,13 +49,13 @@ class LBFGS(Optimizer):
     def run(
         self, problem: pymanopt.Problem, *, initial_point: np.ndarray | None = None
     ) -> OptimizerResult:
-        "Minimise `problem`, from a random point unless one is given."
+        "Minimise `problem` from `initial_point`, or from a random point if that is None."
         start = time.time()
         reason = None
         point = problem.manifold.random_point() if initial_point is None else initial_point
         self._initialize_log(optimizer_parameters={"memory": self._memory})
         on_stiefel = isinstance(problem.manifold, pymanopt.manifolds.Stiefel)
-        walk = descend(
+        steps = lbfgs_steps(
             problem.manifold,
             lambda x: (problem.cost(x), problem.riemannian_gradient(x)),
             point,
@@ -60,7 +63,7 @@ class LBFGS(Optimizer):
             problem.preconditioner,
             transport=None if on_stiefel else problem.manifold.transport,
         )
-        for iteration, step in enumerate(walk):
+        for iteration, step in enumerate(steps):
             state = {
                 "gradient_norm": step.gradient_norm,
                 "step_size": step.size,

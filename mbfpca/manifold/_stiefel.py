@@ -16,7 +16,7 @@ Smooth = Callable[[np.ndarray], tuple[float, np.ndarray]]  # V -> value, Euclide
 
 
 def negative_variance(covariance: np.ndarray) -> Smooth:
-    "The objective -tr(V' C V) for a covariance C; divide C by its trace to get -f."
+    "Build PCA's cost -tr(V' C V) for a covariance matrix C, as a function of V with its gradient."
 
     def objective(V: np.ndarray) -> tuple[float, np.ndarray]:
         CV = covariance @ V
@@ -26,28 +26,31 @@ def negative_variance(covariance: np.ndarray) -> Smooth:
 
 # %% ../../nbs/1_method/06_stiefel.ipynb #bc1a5f4c
 def tangent(V: np.ndarray, G: np.ndarray) -> np.ndarray:
-    "The part of `G` that keeps the columns of `V` orthonormal, to first order."
+    """Project `G` on the tangent space of the Stiefel manifold at `V`.
+
+    This turns a Euclidean gradient into the Riemannian gradient.
+    """
     overlap = V.T @ G
     return G - V @ (overlap + overlap.T) / 2
 
 
 def orthonormalise(Y: np.ndarray) -> np.ndarray:
-    "The nearest matrix to `Y` with orthonormal columns."
+    "Return the nearest matrix to `Y` that has orthonormal columns: its polar factor."
     left, _, right = np.linalg.svd(Y, full_matrices=False)
     return left @ right
 
 # %% ../../nbs/1_method/06_stiefel.ipynb #877813c8
 class Stiefel:
-    "The matrices with orthonormal columns."
+    "Implements the Stiefel manifold of matrices with orthonormal columns, with the Euclidean metric."
 
     def inner_product(self, V: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
-        "The inner product of two tangent vectors, which is the same at every `V`."
+        "Return the Frobenius inner product of two tangent vectors."
         return np.vdot(a, b)
 
     def projection(self, V: np.ndarray, G: np.ndarray) -> np.ndarray:
-        "The part of `G` that is tangent at `V`."
+        "Project `G` on the tangent space at `V`."
         return tangent(V, G)
 
     def retraction(self, V: np.ndarray, step: np.ndarray) -> np.ndarray:
-        "The point of the manifold that is nearest to `V + step`."
+        "Map `V + step` back to the manifold, by the polar retraction."
         return orthonormalise(V + step)

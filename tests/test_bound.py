@@ -1,4 +1,4 @@
-"A bound that binds is spent, and columns that say nothing of the group cost nothing."
+"An active bound is reached, and columns that say nothing of the group cost nothing."
 
 import dask.array as da
 import numpy as np
@@ -115,7 +115,7 @@ def test_an_answer_that_another_round_outdoes_is_restarted(shared):
     assert model.explained_variance_ratio_.sum() > 0.341
 
 
-@pytest.mark.parametrize(("to_beat", "rounds"), [(-2.5, 1), (-1.5, 3), (np.inf, 4)])
+@pytest.mark.parametrize(("incumbent_cost", "rounds"), [(-2.5, 1), (-1.5, 3), (np.inf, 4)])
 def test_a_search_ends_once_it_cannot_beat_another(incumbent_cost, rounds):
     costs_and_values = iter([(-4, 3), (-3.9, 1.2), (-1.4, 1.01), (-1.3, 0.95)])
 

@@ -5,7 +5,10 @@ import json
 import os
 import pickle
 import re
+import subprocess
+import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -16,8 +19,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from mbfpca import FairEncoder, FairQuantizer, FairScorecard, MbFPCA, MomentFairPCA, load
-from mbfpca._format import VERSION, checksum, checksum_of, to_document, to_json
-from mbfpca._load import MIGRATIONS, read_document, saved_classes
+from mbfpca._format import Saving, checksum, checksum_of, to_document, to_json
+from mbfpca._load import ESTIMATORS, migrate, read_document
 
 # The saved rows have an unseen category and an empty value.
 pytestmark = pytest.mark.filterwarnings("ignore:.*'(city|savings)':UserWarning")
@@ -42,6 +45,17 @@ NAMES_OF_VERSION_4 = [
 FILES = [*OLD_FILES, *(f"v4/{name}.json" for name in NAMES_OF_VERSION_4)]
 PIPELINES = ["v1/table.json", "v2/table.json"]
 ESTIMATOR_FILES = [name for name in FILES if name not in PIPELINES]
+
+
+def saved_classes():
+    "Every class that a file can hold, by its name there."
+    classes = {}
+    waiting = [resolve_name(path) for path in ESTIMATORS.values()]
+    while waiting:
+        kind = waiting.pop()
+        classes[kind.saved_as] = kind
+        waiting += [part for part in kind.saved_fields.values() if hasattr(part, "saved_as")]
+    return classes
 
 
 def document_of(name):
@@ -80,7 +94,9 @@ def assert_holds(value, written):
     elif hasattr(value, "saved_as"):
         assert_holds(vars(value), written.get("fields") or written[value.saved_as])
     elif isinstance(value, pd.DataFrame):
-        assert list(value) == [name for name, _ in written["table"]]
+        names = [name for name, _ in written["table"]]
+        assert list(value)[: len(names)] == names
+        assert value.drop(columns=names).isna().all(axis=None)  # a migration makes up no figure
         assert_holds(value.to_dict("list"), written["table"])
     elif isinstance(value, dict):
         for key, item in dict(written).items():
@@ -141,15 +157,58 @@ def test_files_of_every_version_open_whole(name):
     assert not isinstance(model, MbFPCA) or model.dropped_features_ is not None
 
 
-@pytest.mark.parametrize("name", OLD_FILES)
-def test_a_migration_gives_the_next_version_and_leaves_its_input(name):
+@pytest.mark.parametrize("name", FILES)
+def test_migrations_leave_their_input(name):
     document = read_document(SAVED / name)
-    for version in range(document["version"], VERSION):
-        before = copy.deepcopy(document)
-        after = MIGRATIONS[version](document)
-        assert document == before
-        assert after["version"] == version + 1
-        document = after
+    migrate(document)
+    assert document == read_document(SAVED / name)
+
+
+def test_the_table_of_names_lists_every_estimator():
+    listed = {name: resolve_name(path) for name, path in ESTIMATORS.items()}
+    assert listed == {n: kind for n, kind in saved_classes().items() if issubclass(kind, Saving)}
+
+
+@pytest.mark.parametrize(
+    "change", [{"estimator": "sklearn.decomposition:PCA"}, {"estimator": "audit"}, {"version": 0}]
+)
+def test_an_unknown_name_or_version_is_refused(change, tmp_path):
+    with pytest.raises(ValueError, match="damaged"):
+        load_document(signed(document_of("v4/moments.json") | change), tmp_path)
+
+
+@pytest.mark.slow
+def test_a_projection_of_any_version_loads_no_table_model():
+    code = "import sys, mbfpca; [mbfpca.load(p) for p in sys.argv[1:]]; print(*sys.modules)"
+    command = [sys.executable, "-c", code, *SAVED.glob("*/mbfpca.json")]
+    loaded = subprocess.check_output(command, text=True)
+    assert "mbfpca.estimators._mbfpca" in loaded and "mbfpca.tables" not in loaded
+
+
+def test_an_old_model_that_was_saved_again_gets_its_fields_filled(tmp_path):
+    document = to_document(load(SAVED / "v2/encoder.json"))
+    fitted = document["fitted"]
+    fitted |= {"bins_": None, "cost_": None, "notes_": None}
+    fitted["certificate_"]["fields"]["conditions"] = [
+        "nobody weighs more than the heaviest row of their group"
+    ]
+    loaded = load_document(signed(document), tmp_path)
+    assert_gives_its_output(loaded, "v2/encoder.json")
+    assert loaded.weight_name_ == "sample_weight"
+    assert loaded.notes_ == []
+    assert loaded.cost_.empty
+    assert list(loaded.cost_) == list(load(SAVED / "v4/scorecard.json").cost_)
+
+
+def test_an_encoder_of_version_2_has_no_report_and_no_measure_of_drift():
+    loaded = load(SAVED / "v2/encoder.json")
+    with pytest.raises(ValueError, match="audit alone"):
+        loaded.report_page()
+    rows = pd.read_csv(SAVED / "v2/rows.csv").assign(savings=np.nan)
+    with pytest.warns(UserWarning, match="drift cannot be measured"):
+        found = loaded.check(rows)
+    assert found.drift.empty
+    assert found.moved == ["savings"]
 
 
 @pytest.mark.parametrize("name", ESTIMATOR_FILES)
@@ -168,7 +227,7 @@ def test_the_bounds_of_version_2_become_certificates():
     assert loaded.audit_.certified_gap == fitted["audit_"]["audit"]["certified_gap"]
     assert loaded.certificate_.max_gap == loaded.max_gap == 0.15
     assert loaded.certificate_.decide() == "inconclusive"
-    assert loaded.bins_ is None
+    assert np.isnan(loaded.bins_.shares_).all()
     assert loaded.reader_ is loaded.encoder_.reader_
 
 

@@ -67,13 +67,14 @@ def test_the_report_draws_the_rates_and_the_points_and_gives_the_direction(card)
     page = card.report_page()
     assert card.label_.direction in " ".join(page.summary)
     (chart,) = section(page, "Selection rates").pictures.values()
-    for line in chart.lines:
-        rates = card.selection_.rate[card.selection_.group == line.name]
-        np.testing.assert_allclose(line.y, [100, *100 * rates])
+    (ax,) = chart.axes
+    for line, name in zip(ax.lines, ax.get_legend().texts, strict=True):
+        rates = card.selection_.rate[card.selection_.group == name.get_text()]
+        np.testing.assert_allclose(line.get_ydata(), [100, *100 * rates])
     bars = section(page, "The points").pictures
     assert list(bars) == ["pay", "debts"]
     points = card.points_.query("column == 'debts' and rows > 0")
-    assert list(bars["debts"].values) == points.points.tolist()
+    assert [bar.get_width() for bar in bars["debts"].axes[0].patches] == points.points.tolist()
     for encoded in re.findall('base64,([^"]*)', page.html):
         drawn = ElementTree.fromstring(base64.b64decode(encoded))
         assert "nan" not in " ".join(part.get("d", "") for part in drawn)

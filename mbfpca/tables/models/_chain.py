@@ -28,11 +28,10 @@ from mbfpca._checks import (
     generator,
     suppress_warnings,
     user_call,
-    warn,
 )
-from ..._format import Saving, checksum_of
+from ..._format import Saving
 from ...auditing._audit import Procedure, examine
-from ...auditing._certificate import Certificate, listed, prove, unless_copied
+from ...auditing._certificate import Certificate, unless_copied
 from ...auditing._verdict import Audit
 from ...estimators._base import all_or_nothing
 from ...estimators._leaks import LeakWarning
@@ -40,29 +39,27 @@ from ...estimators._mbfpca import MbFPCA
 from ...fairness._attributes import Continuous, Protection
 from ...fairness._groups import label_strata
 from ...reports._page import Page
-from ...rows._container import Attributes, GivenRows, Label, Rows, Table, read_label, split
+from ...rows._container import Attributes, Rows, Table, split
 from ...rows._sources import ColumnLike, TableLike
 from ..columns._batches import check_batch
 from ..columns._encoding import Bins
-from ..columns._label import LabelRecord, as_label_value, label_column, label_values
-from ..columns._reader import ColumnProblem, ColumnReader, Missing, as_list, report
+from ..columns._label import LabelRecord
+from ..columns._reader import ColumnReader, Missing, as_list
 from ..columns._roles import Roles, read_table
 from ..columns._values import as_table
 from mbfpca.tables.models._choice import (
     Candidate,
     Forecast,
+    HoldoutTest,
     Limits,
     Step,
-    HoldoutTest,
     choose,
     warn_if_poor_choice,
 )
-from ._ratio import with_ratio
-from ..reports._check import Check, check_bands, drift_of, read_again
+from ..reports._check import Check, audit_within_labels, check_model, verdict_of
 from ..reports._columns import explain_decisions, warn_of_stand_ins
-from ..reports._cost import baseline_figures, target_of
-from ..reports._decision import Verdict, audit_within_labels, by_audit, by_certificate
-from ..reports._report import Findings, model_page
+from ..reports._cost import baseline_figures
+from ..reports._report import model_page
 
 # %% ../../../nbs/5_tables/internals/models/01_chain.ipynb #8ea9d4eb
 def with_comparable_groups(train: Rows[Table], fairness: str, pos_label: Hashable) -> Rows[Table]:
@@ -211,12 +208,12 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
 
     def decide(self) -> str:
         'One of "pass", "fail" and "inconclusive": by the certificate given a limit, and else by the audit.'
-        return self._verdict().decision
+        return verdict_of(self).decision
 
     @property
     def verdict(self) -> str:
         "The decision in words, with what was found and the rule."
-        return str(self._verdict())
+        return str(verdict_of(self))
 
     def check(
         self, X: TableLike, y: ColumnLike | None = None, sample_weight: ColumnLike | None = None
@@ -232,79 +229,11 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         population stability index) and `moved`. A scorecard's has `bands` and `band_drift` and,
         given `y`, `auc` or `r2`.
         """
-        check_is_fitted(self)
-        # Files of format 3 tell of weights only in the certificate.
-        had_weights = self.weight_name_ is not None or self.certificate_.is_weighted
-        if had_weights and sample_weight is None:
-            named = f" ({self.weight_name_!r})" if self.weight_name_ else ""
-            cause = f"The fit had weights{named}, so a check without them would speak of another population."
-            raise ValueError(Message(cause, Remedy("sample_weight", purpose="to give them")))
-        table = as_table(X)
-        roles = self._roles()
-        lacking = [name for name in roles.protected + roles.ids if name not in table]
-        if self.fairness != "dp" and y is None:
-            lacking.append("the label")
-
-        with user_call(self.get_params()) as notes, config_context(transform_output="default"):
-            if lacking:
-                has_ids = all(name in table for name in roles.ids)
-                ids = table[roles.ids] if roles.ids and has_ids else None
-                given = GivenRows.paired(table, weight=sample_weight, ids=ids)
-                given = given.with_X(self.reader_.transform(table))
-                rows = Rows(
-                    given.counted().X, weight=given.counted_weight(), ids=given.counted_ids()
-                )
-            else:
-                rows = read_again(table, sample_weight, roles, self.reader_, self.certificate_)
-            self._check_batch(rows.X)
-            pos_label = self.pos_label_
-            if y is not None:
-                labelled = GivenRows.paired(table, y=y, weight=sample_weight)
-                label = self._label_again(labelled, rows.ids)
-                rows = replace(rows, y=label)
-                pos_label = as_label_value(pos_label, label)
-            output = rows.with_X(self._output(rows.X))
-            drift, moved = self._drift(rows)
-
-            _, bands = self._card_tables()
-            band_check = None
-            if bands is not None:
-                target = None if y is None else target_of(output, pos_label)
-                band_check = check_bands(output, target, bands, self.audit_)
-            elif y is not None and self.fairness == "dp":
-                notes.append("The label plays no part: only a scorecard has bands to measure.")
-
-            certificate = None
-            audit = None
-            if lacking:
-                notes.append(f"A decision needs {listed(lacking)}.")
-            else:
-                if self.fairness == "dp":  # the label must not change the decision
-                    rows = replace(rows, y=None)
-                    output = replace(output, y=None)
-                certificate = unless_copied(self._prove_again(output, pos_label), rows)
-                if not certificate.has_limit:
-                    everyone = np.ones(len(rows), bool)
-                    rng = generator(0)
-                    audit = audit_within_labels(output, everyone, pos_label, certificate, rng)
-        return Check(
-            certificate=certificate,
-            drift=drift,
-            moved=moved,
-            notes=notes,
-            audit=audit,
-            used=self.columns_.column[self.columns_.used].tolist(),
-            checksum=checksum_of(self),
-            rows=len(rows),
-            band_check=band_check,
-        )
+        return check_model(self, X, y, sample_weight)
 
     def report_page(self, notes: Sequence[str] = ()) -> Page:
         "The page that `save_report` writes. `notes` are said before the fit's own."
-        check_is_fitted(self)
-        if self.bins_ is None:
-            raise ValueError("This model was saved with its audit alone. Use audit_.save(path).")
-        return model_page(self._findings(), notes)
+        return model_page(self, notes)
 
     def save_report(self, path: str | PathLike) -> None:
         "Write the fit's full report, as one self-contained HTML page."
@@ -357,23 +286,6 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         self.label_name_ = None if label is None else label.name
         self.pos_label_ = None if label is None else label.positive
 
-    def _label_again(self, given: GivenRows[pd.DataFrame], ids: np.ndarray | None) -> Label:
-        "The label of new rows that have weight, read against the fit's record."
-        column = label_column(given.counted())
-        within_classes = self.fairness != "dp"
-        unlabelled = self.unlabelled if within_classes else "ignore"
-        # A file of format 3 may compare groups within the values of a quantity.
-        if self.label_ is not None and not (self.label_.is_quantity and within_classes):
-            return self.label_.read(column, self.reader_, unlabelled, ids)
-        warn(
-            "This model holds no record of a label's classes, so it cannot check that "
-            "this label means what the fit's did."
-        )
-        problems: list[ColumnProblem] = []
-        values = label_values(column, self.reader_, "auto", unlabelled, problems)
-        report(problems)
-        return read_label(values, len(values), "classes", may_be_missing=True)
-
     def _read(self, X: TableLike) -> pd.DataFrame:
         "The features of a batch of new rows."
         check_is_fitted(self)
@@ -385,27 +297,6 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         "Raise if a column that the model uses is mostly empty or unseen."
         if self.bins_ is not None:
             check_batch(self.bins_, features, self.columns_.column[self.columns_.used])
-
-    def _drift(self, rows: Rows[pd.DataFrame]) -> tuple[pd.Series, list[str]]:
-        "Each column's population stability index, and the columns that have moved far."
-        if self.bins_ is not None:
-            return drift_of(self.bins_, self.n_rows_["training"], rows)
-        warn(
-            "This model was saved without the shares of its training rows, so drift cannot be measured."
-        )
-        is_empty = (rows.X.isna() | (rows.X == "")).all()
-        return pd.Series(dtype=float, name="drift"), is_empty.index[is_empty].tolist()
-
-    def _prove_again(self, output: Rows[np.ndarray], pos_label: Hashable) -> Certificate:
-        "The certificate of new rows' output, under the limits that the fit was given."
-        signed = self.certificate_
-        everyone = np.ones(len(output), bool)
-        seed = 0  # so that the same rows always get the same decision
-        found = prove(output, everyone, self.fairness, pos_label, seed, signed.max_gap)
-        _, bands = self._card_tables()
-        if signed.min_ratio is None or bands is None:
-            return found
-        return with_ratio(found, output, everyone, pos_label, seed, signed.min_ratio, len(bands))
 
     def _card_tables(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
         "`points_` and `bands_`, if the model is a scorecard."
@@ -423,14 +314,6 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
     def _projection(self) -> MbFPCA | None:
         "The fitted projection, if the model has one."
         return None
-
-    def _verdict(self) -> Verdict:
-        check_is_fitted(self)
-        certificate = self.certificate_
-        if certificate.has_limit:
-            return by_certificate(certificate)
-        audit = self.audit_ if certificate.fairness == "dp" else self.audit_within_labels_
-        return by_audit(audit, certificate)
 
     def _audit(
         self, rows: Rows[pd.DataFrame], held_out: np.ndarray, rng: np.random.Generator
@@ -470,38 +353,6 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
             self.audit_within_labels_ = audit_within_labels(
                 output, held_out, self.pos_label_, self.certificate_, rng
             )
-
-    def _findings(self) -> Findings:
-        "The values that the report shows."
-        projection = self._projection()
-        variance_kept = None
-        if projection is not None:
-            variance_kept = float(projection.explained_variance_ratio_.sum())
-        points, bands = self._card_tables()
-        return Findings(
-            verdict=self._verdict(),
-            variance_kept=variance_kept,
-            estimator=type(self).__name__,
-            settings=self.get_params(),
-            checksum=checksum_of(self),
-            label=self.label_,
-            label_name=self.label_name_,
-            weight_name=self.weight_name_,
-            n_rows=self.n_rows_,
-            certificate=self.certificate_,
-            audit=self.audit_,
-            baseline=self.baseline_,
-            selection=self.selection_,
-            cost=self.cost_,
-            unconstrained_auc=self.unconstrained_auc_,
-            columns=self.columns_,
-            stand_ins=self.stand_ins_,
-            compared=self.compared_,
-            alike_gap=self.alike_gap_,
-            notes=self.notes_,
-            points=points,
-            bands=bands,
-        )
 
     # What each model supplies. A `table` here is one that the reader has read.
 

@@ -26,8 +26,8 @@ from ..columns._encoding import Bins
 from mbfpca.tables.reports._cost import (
     COST_COLUMNS,
     cost_at_equal_rates,
-    has_positive_end,
     fit_ranking,
+    has_positive_end,
     selection_rates,
     target_of,
 )

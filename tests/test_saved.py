@@ -204,11 +204,11 @@ def test_an_encoder_of_version_2_has_no_report_and_no_measure_of_drift():
     loaded = load(SAVED / "v2/encoder.json")
     with pytest.raises(ValueError, match="audit alone"):
         loaded.report_page()
-    rows = pd.read_csv(SAVED / "v2/rows.csv").assign(savings=np.nan)
+    rows = pd.read_csv(SAVED / "v2/rows.csv").assign(pay=np.nan)
     with pytest.warns(UserWarning, match="drift cannot be measured"):
         found = loaded.check(rows)
     assert found.drift.empty
-    assert found.moved == ["savings"]
+    assert found.moved == ["pay"]
 
 
 @pytest.mark.parametrize("name", ESTIMATOR_FILES)

@@ -16,7 +16,6 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.base import BaseEstimator
 
-from ..._checks import Message, Remedy
 from ..._format import Saving
 from ...rows._container import FEWEST_PEOPLE, count_people
 from ..columns._encoding import Bins
@@ -158,9 +157,8 @@ def _worths(intervals: ScoreIntervals) -> Iterator[np.ndarray]:
     n_floors = FLOORS
     if intervals.limits.max_gap is not None:
         below = intervals.shares_below
-        by_tenths = np.diff(
-            below[:, :: N_INTERVALS // 10], append=1
-        )  # enough to find the worst pairs
+        # Deciles of the score are enough to find the worst pairs.
+        by_tenths = np.diff(below[:, :: N_INTERVALS // 10], append=1)
         worst = intervals.forecast.worst_pairs(by_tenths, PRICED_PAIRS)
         gap = worst.gaps(below[:, high] - below[:, low]).mean(axis=0)
         priced = [merit - price * gap for price in PRICES]
@@ -288,8 +286,10 @@ def cards_along(
         return candidates
     _, selected = nearest_starts(score, forecast.weight, cut_offs)
     nearest = sorted({round(float(share), 3) for share in selected})
-    cause = f"Too many people have the same score to select the shares {list(cut_offs)}."
-    raise ValueError(Message(cause, Remedy("cut_offs", nearest, "for the nearest that can be")))
+    raise ValueError(
+        f"Too many people have the same score to select the shares {list(cut_offs)}. "
+        f"Pass `cut_offs={nearest}` for the nearest that can be."
+    )
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #88f89e76
 def band_rates(

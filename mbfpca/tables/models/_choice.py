@@ -16,7 +16,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from scipy import special
 
-from ..._checks import Message, Remedy, warn
+from ..._checks import warn
 from mbfpca.auditing._certificate import (
     RISK,
     Certificate,
@@ -56,9 +56,8 @@ class Forecast:
         people = np.array(thinned) / rows_per_person
         held_out = people * held_out_per_row
         self.inverse_sizes = 1 / held_out[self.first] + 1 / held_out[self.second]  # 1/m + 1/n
-        self.variance_factor = self.inverse_sizes * (
-            1 + held_out_per_row
-        )  # plus the training rows' own
+        # The training rows add sampling noise of their own.
+        self.variance_factor = self.inverse_sizes * (1 + held_out_per_row)
         self.effective_people = held_out / (1 + held_out_per_row)  # one sample as noisy as both
 
     def shares(self, level: np.ndarray, n_levels: int) -> np.ndarray:
@@ -93,9 +92,8 @@ class Forecast:
         people = self.effective_people[:, None] / margins**2
         first = np.concatenate([self.first, self.second])
         second = np.concatenate([self.second, self.first])
-        return normal_ratio_bound(rates[first], people[first], rates[second], people[second]).min(
-            axis=0
-        )
+        bounds = normal_ratio_bound(rates[first], people[first], rates[second], people[second])
+        return bounds.min(axis=0)
 
     def worst_pairs(self, shares: np.ndarray, n_pairs: int) -> Self:
         "Restrict the forecast to the `n_pairs` pairs that have the largest bounds."
@@ -169,13 +167,8 @@ class HoldoutTest:
 
     def passes(self, levels: np.ndarray, n_levels: int) -> bool:
         "Return whether `prove` would meet every limit, without computing the bounds."
-        arguments = (
-            self.rows.with_X(levels),
-            self.held_out,
-            self.fairness,
-            self.pos_label,
-            self.seed,
-        )
+        output = self.rows.with_X(levels)
+        arguments = (output, self.held_out, self.fairness, self.pos_label, self.seed)
         max_gap = self.limits.max_gap
         min_ratio = self.limits.min_ratio
         if max_gap is not None and not passes(*arguments, max_gap):
@@ -214,38 +207,34 @@ def choose(
     return chosen, certificate.at_limits() if certificate.has_limit else certificate
 
 # %% ../../../nbs/5_tables/internals/models/02_choice.ipynb #b8784c62
-USEFUL_FRACTION = (
-    0.8  # of the best candidate's utility; such as an AUC of 0.74 where the best is 0.8
-)
+USEFUL_FRACTION = 0.8  # of the best utility; such as an AUC of 0.74 where the best is 0.8
 MAX_MARGINS = 5  # a candidate that fails by more was not unlucky
 
 
 def suggest_limits(
     ordered: Sequence[Candidate[Step]], forecast: Forecast, certificate: Certificate
-) -> list[Remedy]:
+) -> dict[str, float]:
     "Suggest limits that a useful candidate should pass, each looser than the certified one."
     enough = USEFUL_FRACTION * ordered[-1].utility
     useful = next((each for each in ordered if each.utility >= enough), ordered[-1])
     n_missed = certificate.missed_gap + certificate.missed_ratio
-    remedies: list[Remedy] = []
+    limits: dict[str, float] = {}
     for margins in range(2, MAX_MARGINS + 1):
-        remedies = []
+        limits = {}
         if certificate.max_gap is not None:
             gap = float(np.ceil(100 * forecast.bound(useful.shares, margins)) / 100)
             if certificate.gap < gap < 1:
-                remedies.append(Remedy("max_gap", gap, "for a gap that is within reach"))
+                limits["max_gap"] = gap
         if certificate.ratio is not None:
             ratio = float(np.floor(100 * forecast.ratios(useful.shares, margins)[1:].min()) / 100)
             if 0 < ratio < certificate.ratio:
-                remedies.append(Remedy("min_ratio", ratio, "for a ratio that is within reach"))
-        if len(remedies) >= max(n_missed, 1):
+                limits["min_ratio"] = ratio
+        if len(limits) >= max(n_missed, 1):
             break
-    return remedies
+    return limits
 
 # %% ../../../nbs/5_tables/internals/models/02_choice.ipynb #3667570b
-LOW_UTILITY_FRACTION = (
-    0.25  # of the best candidate's utility; such a card puts nearly everyone in one band
-)
+LOW_UTILITY_FRACTION = 0.25  # of the best utility; such a card puts nearly everyone in one band
 
 
 def warn_if_poor_choice(
@@ -264,10 +253,11 @@ def warn_if_poor_choice(
         return
 
     suggestions = suggest_limits(ordered, forecast, certificate)
-    both = " Both limits may need loosening." if len(suggestions) > 1 else ""
-    limits = {"gap": certificate.max_gap, "ratio": certificate.min_ratio}
+    names = {"max_gap": "gap", "min_ratio": "ratio"}
     asked = " and ".join(
-        f"{limit} on the {name}" for name, limit in limits.items() if limit is not None
+        f"{limit} on the {name}"
+        for setting, name in names.items()
+        if (limit := getattr(certificate, setting)) is not None
     )
     if certificate.missed:
         reached = []
@@ -277,13 +267,20 @@ def warn_if_poor_choice(
             reached.append(f"the ratio reached is {certificate.ratio:.3f}")
         text = (
             f"The limit of {asked} could not be certified with {n_rows:,} rows: "
-            f"{', and '.join(reached)}. {certificate.cause.cause}{both}"
+            f"{', and '.join(reached)}. {certificate.cause}"
         )
-        warn(Message(text, *certificate.cause.remedies, *suggestions), CertificateWarning)
     else:
         text = (
             f"The limit of {asked} is certified, but only for an output that keeps "
             f"{chosen.utility / best:.0%} of what the most useful candidate does. "
-            f"More rows may keep more.{both}"
+            "More rows may keep more."
         )
-        warn(Message(text, *suggestions))
+    if len(suggestions) > 1:
+        text += " Both limits may need loosening."
+    if suggestions:
+        offers = [
+            f"`{setting}={limit}` for a {names[setting]} that is within reach"
+            for setting, limit in suggestions.items()
+        ]
+        text += f" Pass {', or '.join(offers)}."
+    warn(text, CertificateWarning if certificate.missed else UserWarning)

@@ -17,19 +17,20 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from ..._checks import Message, Remedy, Seed, check_number, suppress_warnings, warn
-from ...estimators._base import NamedMatrix
+from ..._checks import Seed, check_number, warn
+from ...estimators._leaks import LeakWarning
 from ...estimators._mbfpca import MbFPCA
 from ...fairness._attributes import Continuous
 from ...rows._container import Rows, label_to_predict
 from ...rows._summary import EXACT_ROWS
+from .._messages import suppress_warnings
 from ..columns._encoding import EVEN_RANGES, TableEncoder
 from ..columns._expected import expected_label
 from ..columns._reader import Missing
 from ._chain import TableModel, with_comparable_groups
 from ._choice import Candidate, Forecast, Limits, pareto_front
 from ._quantizer import FairQuantizer
-from ..reports._columns import find_stand_ins
+from ..reports._columns import Explanation, explain_decisions, find_stand_ins
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #d2ed3ce6
 def encode(encoder: TableEncoder, train: Rows[pd.DataFrame]) -> Rows[sparse.csr_array]:
@@ -41,15 +42,17 @@ def encode(encoder: TableEncoder, train: Rows[pd.DataFrame]) -> Rows[sparse.csr_
 
 
 def fit_projection(
-    projection: MbFPCA, encoder: TableEncoder, encoded: Rows[sparse.csr_array]
-) -> np.ndarray:
-    "Fit `projection` to the encoded training rows, and return the variances of the encoded columns."
-    named = NamedMatrix(encoded.X, encoder.get_feature_names_out())
-    projection.fit(
-        named, encoded.y, sensitive_features=encoded.groups, sample_weight=encoded.weight
+    projection: MbFPCA, names: np.ndarray, encoded: Rows[sparse.csr_array], warn_of_leaks: bool
+) -> None:
+    "Fit `projection` to the encoded training rows, whose features have these `names`."
+    shortfalls = projection.fit_quietly(
+        encoded.X, encoded.y, sensitive_features=encoded.groups, sample_weight=encoded.weight
     )
-    _, variances = mean_variance_axis(encoded.X, axis=0)
-    return variances.astype(float)
+    projection.feature_names_in_ = names
+    projection.dropped_features_ = names[projection.dropped_features_].tolist()
+    for shortfall in shortfalls:
+        if warn_of_leaks or not issubclass(shortfall.category, LeakWarning):
+            warn(shortfall.warning())
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #b4572958
 def _describe_encoding(encoder: TableEncoder, name: str) -> str:
@@ -63,10 +66,11 @@ def _describe_encoding(encoder: TableEncoder, name: str) -> str:
 
 
 def describe_projected_columns(
-    encoder: TableEncoder, projection: MbFPCA, variances: np.ndarray, left_out: dict[str, str]
+    encoder: TableEncoder, projection: MbFPCA, X: sparse.csr_array, left_out: dict[str, str]
 ) -> pd.DataFrame:
     "Tabulate whether each column is `used`, its `encoding`, its `share` of variance, and a `note`."
     sources = encoder.sources()
+    variances = mean_variance_axis(X, axis=0)[1].astype(float)
     contribution = (projection.components_**2).sum(axis=0) * variances
     rows = []
     for name in encoder.categories_:
@@ -225,15 +229,17 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     def _propose(
         self, train: Rows[pd.DataFrame], forecast: Forecast, left_out: dict[str, str]
     ) -> list[Candidate[FairQuantizer | None]]:
-        self.stand_ins_ = find_stand_ins(self._stand_in_bins(), train)
+        self.stand_ins_ = find_stand_ins(self.bins_, train)
         if self.stand_ins == "drop":
             # The whole column goes, since its other values would give the stand-in away.
             dropped = self._columns_to_drop()
             left_out |= dict.fromkeys(dropped, "holds a stand-in")
             train = train.with_X(train.X.drop(columns=dropped))
             if not train.X.shape[1]:
-                cause = "Every column holds a stand-in for a protected group."
-                raise ValueError(Message(cause, Remedy("stand_ins", "keep", "to use them")))
+                raise ValueError(
+                    "Every column holds a stand-in for a protected group. "
+                    "Pass `stand_ins='keep'` to use them."
+                )
 
         label_weight = 0.0 if train.y is None else self.label_weight
         label = train.y if label_weight else None
@@ -261,9 +267,11 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         self.projection_.set_params(**shared_settings)
         # The projection takes its rows for independent, and would mistake repeated noise for a leak.
         people = with_comparable_groups(encoded.one_row_each(), self.fairness, self.pos_label_)
-        variances = fit_projection(self.projection_, self.encoder_, people)
+        # With a limit on the gap, the certificate speaks for the result, and the projection does not.
+        names = self.encoder_.get_feature_names_out()
+        fit_projection(self.projection_, names, people, warn_of_leaks=self.max_gap is None)
         self.columns_ = describe_projected_columns(
-            self.encoder_, self.projection_, variances, left_out
+            self.encoder_, self.projection_, people.X, left_out
         )
         if self.max_gap is None:
             return [Candidate(None, constraint_ratio=0.0, utility=1.0)]
@@ -277,7 +285,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
 
     def _columns_to_drop(self) -> list[str]:
         "List the columns with stand-ins. Continuous ones stay if too few features would be left."
-        bins = self._stand_in_bins()
+        bins = self.bins_
         with_stand_ins = list(dict.fromkeys(self.stand_ins_.column))
         others = [known for name, known in bins.categories_.items() if name not in with_stand_ins]
         width = sum(1 if known is None else len(known) for known in others)
@@ -285,7 +293,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
             return with_stand_ins
         return [name for name in with_stand_ins if len(bins.cuts_.get(name, [])) + 1 < EVEN_RANGES]
 
-    def _levels(
+    def _level_function(
         self, table: pd.DataFrame, candidates: list[Candidate[FairQuantizer | None]]
     ) -> Callable[[FairQuantizer | None], np.ndarray]:
         Z = self._project(table, is_new=False)
@@ -295,7 +303,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         )  # the quantisers share their clusters
         return lambda quantizer: Z if quantizer is None else quantizer.centre_levels_[cluster]
 
-    def _keep(
+    def _adopt(
         self,
         step: FairQuantizer | None,
         rows: Rows[pd.DataFrame],
@@ -311,19 +319,37 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         ]
         self.stand_ins_["used"] = np.array(used, bool)
 
-    def _projection(self) -> MbFPCA:
-        return self.projection_
+    def _explain(
+        self,
+        rows: Rows[pd.DataFrame],
+        output: Rows[np.ndarray],
+        held_out: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Explanation:
+        return explain_decisions(
+            rows,
+            output,
+            held_out,
+            pos_label=self.pos_label_,
+            parts_of=self._contributions,
+            cut=self._quantize,
+            stand_ins=self.stand_ins_,
+            bins=self.bins_,
+            rng=rng,
+            fairness=self.fairness,
+        )
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
-        return self._cut(self._project(table))
+        return self._quantize(self._project(table))
 
     def _project(self, table: pd.DataFrame, is_new: bool = True) -> np.ndarray:
-        "The sum of the parts. Unseen categories are warned of only in a table that `is_new`."
+        "Encode and project a table. Unseen categories give a warning only if it `is_new`."
         # BLAS rounds by layout, and a loaded model has another.
         V = np.ascontiguousarray(self.projection_.components_.T)
         return self.encoder_.times(table, V, is_new) - self.projection_.mean_ @ V
 
-    def _parts(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+    def _contributions(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        "Compute what each column adds to the projection, as rows x components."
         encoded = self.encoder_.to_sparse(table).tocsc()
         sources = self.encoder_.sources().to_numpy()
         V = self.projection_.components_.T
@@ -333,22 +359,26 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
             parts[name] = encoded[:, own] @ V[own] - self.projection_.mean_[own] @ V[own]
         return parts
 
-    def _cut(self, total: np.ndarray) -> np.ndarray:
+    def _quantize(self, total: np.ndarray) -> np.ndarray:
+        "Map projected rows to their levels' points, if there is a quantiser."
         if self.quantizer_ is None:
             return total
         return np.asarray(self.quantizer_.transform(total))
 
-    def _audit(
+    def _evaluate(
         self, rows: Rows[pd.DataFrame], held_out: np.ndarray, rng: np.random.Generator
     ) -> None:
-        super()._audit(rows, held_out, rng)
+        "Evaluate the model, and warn if it predicts poorly because it ignored the label."
+        super()._evaluate(rows, held_out, rng)
         figures = self.audit_.figures
         predicts_poorly = self.audit_.useless
         if "accuracy" in figures:
             predicts_poorly |= figures["accuracy"].low <= figures["baseline_accuracy"].value
         if predicts_poorly and not self.label_weight:
-            cause = "The output predicts the label poorly, as the fit ignored it."
-            warn(Message(cause, Remedy("label_weight", 0.8, "to keep it")))
+            warn(
+                "The output predicts the label poorly, as the fit ignored it. "
+                "Pass `label_weight=0.8` to keep it."
+            )
 
     @property
     def _n_features_out(self) -> int:

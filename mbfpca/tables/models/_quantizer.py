@@ -21,7 +21,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._checks import Seed, check_number, generator, user_call
+from ..._checks import Seed, check_number, generator, keep_warning_filters
 from ..._format import Saving
 from ..._threads import suitable_threads
 from ...estimators._base import all_or_nothing
@@ -301,7 +301,7 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         sample_weight: ColumnLike | None = None,
     ) -> Self:
         "Fit to the dense rows of `X`, usually the output of a fair projection."
-        with all_or_nothing(self), user_call(self.get_params()):
+        with all_or_nothing(self), keep_warning_filters():
             clusters = self._find_clusters(
                 GivenRows.paired(X, sensitive_features, y, sample_weight)
             )

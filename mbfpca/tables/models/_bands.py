@@ -24,7 +24,7 @@ from ._points import Likelihood
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #9ed96022
 def score_of(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    "Each row's sum of points, given its bin in each column. It is quickest a column at a time."
+    "Sum each row's points, given its bin in each column. A column at a time is quickest."
     score = np.zeros(len(codes), points.dtype)
     for column in codes.T:
         score += points.take(column)
@@ -32,7 +32,7 @@ def score_of(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 class Card(Saving, BaseEstimator):
-    "Each bin's points, and the lowest score of each band but the first."
+    "Holds each bin's points, and the lowest score of each band but the first."
 
     saved_as: ClassVar[str] = "card"
     saved_fields: ClassVar[dict[str, type]] = {"points_": np.ndarray, "starts_": np.ndarray}
@@ -43,11 +43,11 @@ class Card(Saving, BaseEstimator):
         return self
 
     def cut(self, score: np.ndarray) -> np.ndarray:
-        "The band of each score, from 1."
+        "Return the band of each score, numbered from 1."
         return 1 + np.searchsorted(self.starts_, score, "right")
 
     def bands(self, codes: np.ndarray) -> np.ndarray:
-        "The band of each row, given its bin in each column."
+        "Return the band of each row, given its bin in each column."
         return self.cut(score_of(self.points_, codes))
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #9945925a
@@ -55,7 +55,7 @@ MOST_BANDS = 8  # more add to the bound, and next to nothing to the ranking
 
 
 def best_cuts(worth: np.ndarray) -> Iterator[list[int]]:
-    "The best cuts for 2 bands, then 3 and so on. `worth[i, j]` is that of intervals i up to j."
+    "Yield the best cuts for 2, 3, ... bands. `worth[i, j]` values a band of intervals i up to j."
     best = worth[0]  # of the intervals up to j, with the bands so far
     last_starts = []
     for _ in range(MOST_BANDS - 1):
@@ -300,7 +300,7 @@ def band_rates(
     overall: float,
     ids: np.ndarray | None = None,
 ) -> np.ndarray:
-    "The smoothed mean `label` in each band, which never falls. Rows without a label have no `weight`."
+    "Estimate each band's mean `label` by isotonic regression. Unlabelled rows have no `weight`."
     index = band - 1
     labelled = count_people(np.where(weight > 0, index, -1), ids, n_bands)
     weight = weight * (labelled[index] >= FEWEST_PEOPLE)

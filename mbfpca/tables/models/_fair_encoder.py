@@ -298,9 +298,8 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     ) -> Callable[[FairQuantizer | None], np.ndarray]:
         Z = self._project(table, is_new=False)
         first = candidates[0].step
-        cluster = (
-            None if first is None else first._assign_clusters(Z)
-        )  # the quantisers share their clusters
+        # The quantisers share their clusters.
+        cluster = None if first is None else first._assign_clusters(Z)
         return lambda quantizer: Z if quantizer is None else quantizer.centre_levels_[cluster]
 
     def _adopt(

@@ -30,6 +30,7 @@ from ...fairness._groups import Comparisons, compare_groups
 from ...rows._container import FEWEST_PEOPLE, GivenRows, Rows, label_to_predict
 from ...rows._dask import as_pandas
 from ...rows._sources import ColumnLike, TableLike
+from ..columns._label import no_answer_codes
 
 # %% ../../../nbs/5_tables/internals/models/03_quantizer.ipynb #7ea3fc8a
 def between_cluster_variance(
@@ -94,9 +95,8 @@ def _best_levels(
     is_singleton = totals[level, 0] == 1  # no level may be emptied
     is_own_level = level[:, None] == np.arange(len(totals))
     taken_out = is_own_level & ~is_singleton[:, None]
-    others = (
-        totals - taken_out[..., None] * cluster_totals[:, None]
-    )  # every level, without each cluster
+    # Every level, without each cluster in turn.
+    others = totals - taken_out[..., None] * cluster_totals[:, None]
     costs = _ward_costs(
         others[..., 2:],
         others[..., 1],
@@ -184,9 +184,7 @@ class Clusters(NamedTuple):
     centres: np.ndarray
     sizes: np.ndarray  # shares of the rows
     row_sums: np.ndarray  # of the rows as given, over their number
-    utility_sums: (
-        np.ndarray
-    )  # sums of the rows and the labels, scaled to their shares of a variance of 1
+    utility_sums: np.ndarray  # of the rows and the labels, scaled to a total variance of 1
     gaps: np.ndarray  # differences of the groups' shares
 
     def objective(self, fairness_weight: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -332,7 +330,13 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         )
         Y = np.empty((len(rows), 0))
         if self.label_weight:
-            Y = label_to_predict(rows.y, len(rows)).centred()
+            label = label_to_predict(rows.y, len(rows))
+            if label.is_quantity and (codes := no_answer_codes(label.values)):
+                raise ValueError(
+                    f"y has values far from all its others, like codes for no answer: {codes}. "
+                    "Drop those rows."
+                )
+            Y = label.centred()
         return find_clusters(rows, Y, comparisons, self.label_weight, self.n_levels, rng)
 
     def _merge(self, clusters: Clusters, partitions: list[np.ndarray]) -> None:

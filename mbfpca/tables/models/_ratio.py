@@ -57,9 +57,7 @@ class Counts(NamedTuple):
         return float(normal_ratio_bound(self.a / self.m, self.m, self.b / self.n, self.n))
 
 # %% ../../../nbs/5_tables/internals/models/08_ratio.ipynb #c2c90c2f
-TIE_TOLERANCE = (
-    1e-12  # an outcome that rounding ranks this far below ours, relatively, is still included
-)
+TIE_TOLERANCE = 1e-12  # relative; an outcome that only rounding ranks below ours still counts
 
 
 def _critical_counts(counts: Counts, B: np.ndarray) -> np.ndarray:
@@ -90,9 +88,7 @@ def _tail_probability(counts: Counts, p: np.ndarray, q: np.ndarray) -> np.ndarra
     return (pmf_B * at_least).sum(axis=1) + 2 * BEYOND_REACH
 
 # %% ../../../nbs/5_tables/internals/models/08_ratio.ipynb #d29516df
-NUISANCE_RISK_FRACTION = (
-    0.01  # of the risk, for each of three limits; all three widen the margin by 1%
-)
+NUISANCE_RISK_FRACTION = 0.01  # for each of three limits; all three widen the margin by 1%
 N_SUBINTERVALS = 128  # of the interval of q; they widen the margin by at most 3%
 COARSE_STRIDE = 8  # subintervals in each of the coarse pass; it changes only the time
 RATIO_GRID = np.arange(1001) / 1000  # the bounds that can be stated

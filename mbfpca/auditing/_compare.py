@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import Normalizer
 
 from .._checks import Seed, generator, keep_warning_filters
-from ._audit import FEWEST_PERMUTATIONS, Procedure, audited_label, examine
+from ._audit import MIN_PERMUTATIONS, Procedure, audited_label, examine
 from ._certificate import Certificate
 from ..fairness._attributes import PLAIN, Continuous, Protection, read_rows
 from ..fairness._pipelines import changed_settings, fit_copy, seeded, steps_of
@@ -34,7 +34,7 @@ def read_and_split(
     rng: np.random.Generator,
     pos_label: Hashable = None,
 ) -> tuple[GivenRows[TableLike], Rows[TableLike], np.ndarray]:
-    "Paired rows as estimators take them; the same with their groups and label read; and the test rows."
+    "Return the rows as estimators take them, the rows with groups and label encoded, and a test mask."
     if is_dask(given.X):
         raise ValueError(
             "X must be in memory here. Pass a sample, such as X.sample(frac=0.01).compute()."
@@ -56,8 +56,8 @@ def read_and_split(
 def audit_figures(
     rows: Rows[TableLike], test: np.ndarray, pos_label: Hashable, seed: int
 ) -> dict[str, float]:
-    "MMD², leakage and the label's figures for the test rows, against an adversary that also holds the rest."
-    how = Procedure(pos_label, permutations=FEWEST_PERMUTATIONS, curve_shares=())
+    "Measure MMD², leakage and the label's figures on the test rows. The adversary also trains on the rest."
+    how = Procedure(pos_label, permutations=MIN_PERMUTATIONS, curve_shares=())
     found = examine(rows, test, how, generator(seed), Certificate(1.0))
     return {"mmd2": found.mmd2, "leakage": found.leakage, **found.downstream}
 
@@ -66,7 +66,7 @@ ORDERED_ROWS = 200  # a step that mixes columns does not keep the order of so ma
 
 
 def _only_rescales(step: BaseEstimator, X: TableLike, Z: TableLike) -> bool:
-    "Whether a step from X to Z scales each row, or keeps or reverses the order within each column."
+    "Tell whether a step from X to Z only scales each row, or maps each column monotonically."
     if isinstance(step, Normalizer):
         return True
     if np.shape(X) != np.shape(Z):
@@ -81,7 +81,7 @@ def _only_rescales(step: BaseEstimator, X: TableLike, Z: TableLike) -> bool:
 
 
 def _is_numeric(X: TableLike) -> bool:
-    "Whether a table is all numbers, so that it has a variance."
+    "Tell whether a table is all numbers, so that it has a variance."
     table = as_pandas(X)
     if not isinstance(table, pd.DataFrame):
         return True
@@ -89,7 +89,7 @@ def _is_numeric(X: TableLike) -> bool:
 
 
 def variance_kept(fitted: BaseEstimator, part: Rows[TableLike]) -> float:
-    "The share of its own input's variance that is kept by the last step that is no scaler."
+    "Compute the fraction of its input's variance that the last step keeps, passing over scalers."
     steps = [step for _, step in steps_of(fitted)]
     tables = [part.X]
     for step in steps:

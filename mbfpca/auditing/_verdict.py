@@ -24,8 +24,8 @@ from mbfpca.auditing._sections import (
     curve_section,
     figures_table,
     histogram_section,
+    is_informative,
     states_gap,
-    worth_stating,
 )
 from ..fairness._gaps import Interval
 from ..reports._page import Page, Section
@@ -101,7 +101,7 @@ def decide_probes(probes: pd.DataFrame, untested: list[str], max_auc: float) -> 
     return "inconclusive" if unsure else "pass"
 
 # %% ../../nbs/4_internals/auditing/05_verdict.ipynb #af6cb020
-def _strength(auc: float) -> str:
+def _leak_adverb(auc: float) -> str:
     "Choose an adverb for the size of a leak."
     if auc <= MAX_AUC:
         return "slightly"
@@ -121,13 +121,13 @@ def _describe_leak(leaks: pd.DataFrame, highest: float) -> str:
         ranked = leaks[leaks.quantity].iloc[-1]
         whole = f" The quantity '{ranked.group}' is ranked with concordance {ranked.auc:.2f}."
     return (
-        f"The representation leaks {_strength(best.auc)}: the {best.probe} probe{informed} recognises {what} "
+        f"The representation leaks {_leak_adverb(best.auc)}: the {best.probe} probe{informed} recognises {what} "
         f"'{best.group}' on held-out rows with {score} {best.auc:.2f} (95% interval {best.low:.2f} to {highest:.2f}), "
         f"where 0.50 is chance.{whole} A stronger classifier may do better."
     )
 
 
-def _evidence(probes: pd.DataFrame, p_value: float) -> str:
+def _describe_evidence(probes: pd.DataFrame, p_value: float) -> str:
     "Say what the probes and the permutation test showed, and what they leave open."
     highest = probes.high.max()
     leaks = significant(probes)
@@ -309,7 +309,7 @@ def by_audit(audit: Audit, certificate: Certificate, max_auc: float = MAX_AUC) -
         finding = "These rows cannot show whether the protected groups are hidden."
         return Verdict("inconclusive", finding, certificate.cause, rule)
 
-    details = [_evidence(audit.probes, audit.p_value)]
+    details = [_describe_evidence(audit.probes, audit.p_value)]
     if decide_probes(audit.probes, [], max_auc) == "inconclusive":
         widest = audit.probes.loc[audit.probes.high.idxmax()]
         details.append(
@@ -329,7 +329,7 @@ def audit_verdict(audit: Audit, max_auc: float = MAX_AUC, max_gap: float | None 
     verdict = by_audit(audit, replace(certificate, fairness="dp"), max_auc)
     if certificate.has_copies:
         probed = decide_probes(audit.probes, audit.untested, max_auc)
-        details = f"{verdict.details} {_evidence(audit.probes, audit.p_value)}"
+        details = f"{verdict.details} {_describe_evidence(audit.probes, audit.p_value)}"
         return replace(verdict, decision=worst_decision([probed, "inconclusive"]), details=details)
 
     reservations = []
@@ -338,7 +338,7 @@ def audit_verdict(audit: Audit, max_auc: float = MAX_AUC, max_gap: float | None 
     if audit.leak_found and verdict.decision == "pass":
         reservations.append("A trace of the groups remains, within the limit.")
     verdict = replace(verdict, reservations=reservations)
-    if worth_stating(certificate):
+    if is_informative(certificate):
         details = f"{certificate.cause} {verdict.finding} {verdict.details}".strip()
         verdict = replace(verdict, finding=str(certificate), details=details)
     if certificate.has_limit:

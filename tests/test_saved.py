@@ -200,6 +200,7 @@ def test_an_old_model_that_was_saved_again_gets_its_fields_filled(tmp_path):
     assert list(loaded.cost_) == list(load(SAVED / "v4/scorecard.json").cost_)
 
 
+@pytest.mark.filterwarnings("ignore:Empty numbers")
 def test_an_encoder_of_version_2_has_no_report_and_no_measure_of_drift():
     loaded = load(SAVED / "v2/encoder.json")
     with pytest.raises(ValueError, match="audit alone"):

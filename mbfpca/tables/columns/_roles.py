@@ -31,26 +31,26 @@ from mbfpca.rows._container import (
     read_label,
 )
 from ...rows._sources import ColumnLike
-from ._label import LabelRecord, label_column, label_values, settle_label
+from ._label import LabelRecord, fit_label, label_column, label_values
 from mbfpca.tables.columns._reader import (
-    MOST_CATEGORIES,
+    MAX_CATEGORIES,
     ColumnProblem,
     ColumnReader,
     as_list,
-    first_of,
+    locate_first,
     one_column,
     read_classes,
     read_numbers,
     report,
-    retyped,
+    spelling_variants,
 )
 from mbfpca.tables.columns._values import (
     Notation,
     Values,
     as_numbers,
     holds_numbers,
-    is_far,
-    thinned,
+    is_outlier,
+    subsample_evenly,
 )
 
 # %% ../../../nbs/5_tables/internals/columns/04_roles.ipynb #35c53020
@@ -70,7 +70,7 @@ def _tells(value: np.ndarray, group: np.ndarray) -> bool:
 
 def is_recoding(column: pd.Series, group: np.ndarray) -> bool:
     "Whether `column` all but determines the group codes. Rows whose code is -1 are ignored."
-    rows = thinned(np.flatnonzero(group >= 0), REVIEW_ROWS)
+    rows = subsample_evenly(np.flatnonzero(group >= 0), REVIEW_ROWS)
     column = column.iloc[rows]
     group = group[rows]
     if holds_numbers(column):
@@ -185,21 +185,21 @@ def serial_numbers(
         if is_serial(table[name], written):
             reasons[name] = "a serial number or an identifier"
         elif not holds_numbers(written) and starts_with_zero(written).any():
-            where = first_of(written, starts_with_zero(written))
+            where = locate_first(written, starts_with_zero(written))
             text = f"{where} starts with a zero, like a code. Write a quantity without it."
-            setting = "categorical" if table[name].nunique() <= MOST_CATEGORIES else "drop"
+            setting = "categorical" if table[name].nunique() <= MAX_CATEGORIES else "drop"
             problems.append(ColumnProblem(text, {setting: [name]}))
     return reasons
 
 # %% ../../../nbs/5_tables/internals/columns/04_roles.ipynb #c8d8ec38
 def warn_of_odd_columns(table: pd.DataFrame) -> None:
-    "Name the columns with far values or retyped categories. No value is quoted."
+    "Name the columns with far values or spelling_variants categories. No value is quoted."
     for name, column in table.items():
         if holds_numbers(column):
-            if is_far(column.to_numpy()).any():
+            if is_outlier(column.to_numpy()).any():
                 cause = f"Column {name!r} has values far from all its others, used as numbers."
                 warn(f"{cause} Pass `missing` to name them, if they mean no answer.")
-        elif retyped(column.cat.categories):
+        elif spelling_variants(column.cat.categories):
             warn(f"Column {name!r} has categories that differ only in how they are typed.")
 
 # %% ../../../nbs/5_tables/internals/columns/04_roles.ipynb #8261186b
@@ -301,7 +301,7 @@ def read_table(
         is_categorical = as_given.name in as_list(reader.categorical)
         kind = "classes" if is_categorical else roles.label_kind
         label = replace(rows.y, is_quantity=False) if is_categorical else rows.y
-        label, record = settle_label(label, as_given, kind, roles.pos_label, rows.ids)
+        label, record = fit_label(label, as_given, kind, roles.pos_label, rows.ids)
         rows = replace(rows, y=label)
         found |= recoded_label(rows.X, label)
     found |= serials | recoded_protected(rows.X, attributes.each)

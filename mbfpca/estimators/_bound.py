@@ -94,9 +94,8 @@ class Target:
         """
         complementary = iterate.rho * (self.tau - iterate.values) < MIN_IMPROVEMENT * scale
         in_band = iterate.values >= self.band * self.tau
-        return (iterate.values <= self.tau) & (
-            in_band | complementary | (iterate.rho <= self.min_rho)
-        )
+        at_minimum = iterate.rho <= self.min_rho
+        return (iterate.values <= self.tau) & (in_band | complementary | at_minimum)
 
 # %% ../../nbs/4_internals/estimators/04_bound.ipynb #2b09657c
 PATIENCE = 6  # outer iterations allowed without a better feasible point
@@ -146,14 +145,9 @@ def search_penalty_weights(
         within_tolerance = target.within_tolerance(iterate, scale)
         stalled = (rho * iterate.values)[violated].max(initial=0) > MAX_PENALTY_RATIO * scale
         stalled |= target.noisy and _has_stalled(iterates, tau)
+        stalled |= n_no_improvement == PATIENCE
         pruned = iterate.cost + rho @ (iterate.values - tau) > target.incumbent_cost
-        if (
-            within_tolerance.all()
-            or n_no_improvement == PATIENCE
-            or stalled
-            or pruned
-            or iterate.cost > target.max_cost
-        ):
+        if within_tolerance.all() or stalled or pruned or iterate.cost > target.max_cost:
             best = best_iterate(iterates, tau)
             return Solution(best, iterates, best.constraint_ratio(tau) <= 1)
         middle_of_band = (1 + target.band) / 2 * tau
@@ -176,9 +170,7 @@ class FairProblem:
     solver: str  # "lbfgs", "minibatch" or "repms"
     rng: np.random.Generator
     max_iter: int = 100  # outer iterations in one search
-    callback: Callable[[Iterate], object] = lambda iterate: (
-        None
-    )  # called after each outer iteration
+    callback: Callable[[Iterate], object] = lambda _: None  # called after each outer iteration
     reestimate: bool = (
         False  # whether to estimate the constraints afresh after each outer iteration
     )
@@ -233,6 +225,7 @@ def inner_solver(
     if problem.floor:
         tolerance = max(tolerance, problem.floor_tolerance)
 
+    allow_float32 = tau.min() >= MIN_FLOAT32_TAU
     inner: InnerSolver
     if problem.solver == "minibatch":
         batch = mmd.batches(problem.rng, rough)
@@ -240,11 +233,9 @@ def inner_solver(
             objective, batch, lambda V: mmd.estimate(V, rough).upper, subspace, schedule
         )
     elif problem.by_removal:
-        inner = removal_solver(
-            mmd, subspace, problem.floor, tau.min() >= MIN_FLOAT32_TAU, tolerance
-        )
+        inner = removal_solver(mmd, subspace, problem.floor, allow_float32, tolerance)
     else:
-        constraints = mmd.exact(rough=tau.min() >= MIN_FLOAT32_TAU)
+        constraints = mmd.exact(rough=allow_float32)
         if subspace is None:
             inner = LBFGSSolver(objective, constraints, mmd.curvature, tolerance)
         else:
@@ -252,9 +243,8 @@ def inner_solver(
 
     def outer_iteration(V: np.ndarray, rho: np.ndarray) -> Iterate:
         iterate = inner(V, rho)
-        iterate = iterate._replace(
-            cost=problem.objective(iterate.point)[0]
-        )  # without the floor's penalty
+        cost, _ = problem.objective(iterate.point)  # without the floor's penalty
+        iterate = iterate._replace(cost=cost)
         if problem.reestimate:
             iterate = iterate._replace(values=mmd.estimate(iterate.point).upper)
         problem.callback(iterate)
@@ -347,18 +337,16 @@ def _best_of(attempts: list[Solution], tau: np.ndarray) -> Solution:
     "Merge several searches into one solution, with the best point and all their iterates."
     best = best_iterate([attempt.best for attempt in attempts], tau)
     converged = any(attempt.converged for attempt in attempts if attempt.best is best)
-    return Solution(
-        best, [iterate for attempt in attempts for iterate in attempt.rounds], converged
-    )
+    rounds = [iterate for attempt in attempts for iterate in attempt.rounds]
+    return Solution(best, rounds, converged)
 
 
 def _restart(problem: FairProblem, tau: np.ndarray, first: Solution, rho: np.ndarray) -> Solution:
     "Search again from random starts, and return the best solution, `first` included."
     attempts = [first]
     for _ in range(N_RESTARTS):
-        attempts.append(
-            solve(problem, Target(tau), _random_point(problem), RESTART_WEIGHT_FACTOR * rho)
-        )
+        start = _random_point(problem)
+        attempts.append(solve(problem, Target(tau), start, RESTART_WEIGHT_FACTOR * rho))
     return _best_of(attempts, tau)
 
 
@@ -370,18 +358,16 @@ def _restart_infeasible(
     Searches at a loose tolerance start from the axes of least variance and from random points.
     Only the best of them is refined at the full tolerance.
     """
-    random_starts = [
-        (_random_point(problem), RESTART_WEIGHT_FACTOR * rho) for _ in range(N_RESTARTS)
-    ]
+    restart_rho = RESTART_WEIGHT_FACTOR * rho
+    random_starts = [(_random_point(problem), restart_rho) for _ in range(N_RESTARTS)]
     least_axes = problem.training.summary.axes[1][:, -problem.d :]
     perturbed = orthonormalise(least_axes + SADDLE_PERTURBATION * _random_point(problem))
     large_rho = -problem.unconstrained.cost / tau  # the penalty at the bound equals the objective
 
     found = first
     for start, weights in [(perturbed, large_rho), *random_starts]:
-        incumbent_cost = (
-            PRUNING_SLACK * found.best.cost if found.best.constraint_ratio(tau) <= 1 else np.inf
-        )
+        feasible = found.best.constraint_ratio(tau) <= 1
+        incumbent_cost = PRUNING_SLACK * found.best.cost if feasible else np.inf
         inner = inner_solver(problem, tau, tolerance=LOOSE_TOLERANCE)
         attempt = solve(problem, Target(tau, incumbent_cost=incumbent_cost), start, weights, inner)
         found = _best_of([found, attempt], tau)

@@ -406,9 +406,7 @@ class Settings:
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #a02fc4a0
 MAX_LBFGS_ROWS = 10_000  # beyond this, minibatches are faster than exact gradients
 MAX_LBFGS_ROWS_WITH_FLOOR = 1500  # lower, as min_variance's larger penalties slow L-BFGS
-REMOVAL_MIN_KEPT_FRACTION = (
-    2 / 3
-)  # of the columns; from here, removal at least halves a step's cost
+REMOVAL_MIN_KEPT_FRACTION = 2 / 3  # of the columns; from here, removal halves a step's cost
 REMOVAL_MIN_COMPONENTS = 32  # with fewer, computing a distance is as fast as looking it up
 MAX_GRADIENT_ROWS = 30_000  # rows that give gradients; with fewer, more outer iterations are needed
 
@@ -446,10 +444,11 @@ def build_problem(
     # With enough rows, the classifiers' held-out rows are left out of the gradients too.
     rows_to_spare = solver == "minibatch" or (on_grid and many_rows)
     if rows_to_spare and (policy.critic or policy.drop_proxies):
-        steering = HeldOut(comparisons, summary.sample, summary.weight).learning
+        held_out = HeldOut(comparisons, summary.sample, summary.weight)
+        sample = held_out.learning
         if solver == "lbfgs":
-            steering = comparisons.few(steering, MAX_GRADIENT_ROWS)
-        mmd = replace(mmd, steering=steering)
+            sample = comparisons.few(sample, MAX_GRADIENT_ROWS)
+        mmd = replace(mmd, steering=sample)
 
     objective: Objective = Variance(summary.covariance)
     surrogate = None

@@ -23,9 +23,7 @@ import numpy as np
 from ._stiefel import Smooth, Stiefel
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #e9a58fbf
-CurvaturePairs: TypeAlias = deque[
-    tuple[np.ndarray, np.ndarray, float]
-]  # s, y and their inner product
+CurvaturePairs: TypeAlias = deque[tuple[np.ndarray, np.ndarray, float]]  # s, y and <s, y>
 
 
 def _two_loop_recursion(

@@ -147,6 +147,7 @@ class BandCheck:
     def _chart(self, title: str, name: str, ylabel: str, unit: float) -> dict[str, "Figure"]:
         "Plot a column of the table by band, now and at the fit, in multiples of `unit`."
         ax = new_axes(title, "band", ylabel)
+        ax.update_datalim([(1, 0)])  # the scale includes 0
         sides = []
         for side, column in [("these rows", name), ("at the fit", f"{name}_at_fit")]:
             known = self.table.dropna(subset=column)
@@ -154,7 +155,6 @@ class BandCheck:
                 ax.plot(known.band, known[column] / unit, marker=".")
                 sides.append(side)
         ax.set_xticks(self.table.band)
-        ax.update_datalim([(1, 0)])  # the scale includes 0
         add_legend(ax, sides)
         return {title: cast("Figure", ax.figure)}
 

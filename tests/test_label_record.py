@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import roc_auc_score
 
-from mbfpca import FairEncoder, FairScorecard, MbFPCA, MomentFairPCA, audit, compare, load
+from mbfpca import FairEncoder, FairScorecard, FairQuantizer, MbFPCA, MomentFairPCA, audit, compare, load
 from mbfpca.fairness._attributes import Protection
 from mbfpca.rows._container import Rows, split
 from mbfpca.tables.columns._label import no_answer_codes
@@ -168,10 +168,16 @@ def test_a_code_for_no_answer_is_refused_until_it_is_named(y, code, kind):
     assert np.flatnonzero(rows.y.codes < 0).tolist() == [5]
 
 
-def test_a_projection_refuses_a_code_and_real_values_are_none():
+def test_a_quantizer_refuses_a_code_and_a_projection_takes_any_number():
     y = np.where(np.arange(N) == 5, -999, AMOUNT)
+    Z = np.c_[X.skill, AMOUNT]
     with pytest.raises(ValueError, match="-999"):
-        MbFPCA(1, label_weight=0.5).fit(np.c_[X.skill, AMOUNT], y, sensitive_features=X.sex)
+        FairQuantizer(2, label_weight=0.5).fit(Z, y, sensitive_features=X.sex)
+    model = MbFPCA(1, tau=1.0, label_weight=0.5).fit(Z, y, sensitive_features=X.sex)
+    assert np.isfinite(model.transform(Z)).all()
+
+
+def test_real_values_are_no_codes():
     for values in ([-1, 0, 1], range(1, 10), range(-9, 100), [0, 50, 99], [0, 9]):
         assert no_answer_codes(list(values)) == []
 

@@ -10,7 +10,16 @@ from scipy.special import expit
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import roc_auc_score
 
-from mbfpca import FairEncoder, FairScorecard, FairQuantizer, MbFPCA, MomentFairPCA, audit, compare, load
+from mbfpca import (
+    FairEncoder,
+    FairQuantizer,
+    FairScorecard,
+    MbFPCA,
+    MomentFairPCA,
+    audit,
+    compare,
+    load,
+)
 from mbfpca.fairness._attributes import Protection
 from mbfpca.rows._container import Rows, split
 from mbfpca.tables.columns._label import no_answer_codes

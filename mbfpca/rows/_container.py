@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['FEWEST_PEOPLE', 'MOST_NUMBERED_CLASSES', 'MOST_CLASSES', 'RARE_GROUP', 'Table', 'OtherTable', 'Part', 'Cells',
-           'MIN_TEST_PER_STRATUM', 'exact_frame', 'count_people', 'people_in', 'effective_people', 'as_frame',
-           'factorise', 'keep_codes', 'check_not_missing', 'Label', 'read_label', 'label_to_predict', 'Attribute',
-           'Attributes', 'GivenRows', 'Rows', 'members', 'sizes_of', 'draw', 'share_out', 'stratified', 'first_rows',
-           'proportional_sample', 'thin', 'split']
+           'MIN_TEST_PER_STRATUM', 'exact_frame', 'count_people', 'people_in', 'as_frame', 'factorise', 'keep_codes',
+           'check_not_missing', 'Label', 'read_label', 'label_to_predict', 'Attribute', 'Attributes', 'GivenRows',
+           'Rows', 'members', 'sizes_of', 'draw', 'share_out', 'stratified', 'first_rows', 'proportional_sample',
+           'thin', 'split']
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #46dfbafd
 from collections.abc import Iterator, Sequence
@@ -102,12 +102,6 @@ def people_in(mask: np.ndarray, ids: np.ndarray | None) -> int:
     "Count the distinct people who have a row in `mask`."
     return int(mask.sum()) if ids is None else len(np.unique(ids[mask]))
 
-
-def effective_people(weight: np.ndarray, ids: np.ndarray | None) -> float:
-    "Compute Kish's effective sample size, after summing each person's weights."
-    of_person = weight if ids is None else np.bincount(ids, weight)
-    return float(of_person.sum() ** 2 / (of_person @ of_person))
-
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #c0d81181
 def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
     "Convert one or more columns to a DataFrame of `n_rows`. `what` names them in errors."
@@ -184,12 +178,6 @@ class Label:
         "Build the sparse label matrix Y, in which unlabelled rows are zero."
         column, value = self.entries()
         return sparse.csr_array((value, column, np.arange(len(value) + 1)))
-
-    def centred(self) -> np.ndarray:
-        "Build the label matrix Y, centred on the labelled rows. Unlabelled rows stay zero."
-        Y = self.matrix().toarray()
-        known = self.codes >= 0
-        return np.where(known[:, None], Y - Y[known].mean(axis=0), 0)
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #c808acda
 MOST_NUMBERED_CLASSES = 20  # integer labels with more distinct values are a quantity

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAX_RANGES', 'CHI2_PER_CUT', 'CHI2_FIRST_CUT', 'MIN_RANGE_ROWS', 'MIN_RANGE_SHARE', 'RANGES_OF_SPARSE_COLUMN',
-           'MAX_BINNING_ROWS', 'EVEN_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'frequent_categories',
-           'shortest_decimal_between', 'design_effect', 'cuts_of', 'range_names', 'Partition', 'fit_partitions', 'Bins',
-           'UnseenValues', 'TableEncoder']
+           'MAX_BINNING_ROWS', 'EVEN_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'centred_label', 'effective_people',
+           'frequent_categories', 'shortest_decimal_between', 'design_effect', 'cuts_of', 'range_names', 'Partition',
+           'fit_partitions', 'Bins', 'UnseenValues', 'TableEncoder']
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #667cb222
 from collections import Counter
@@ -45,6 +45,19 @@ from mbfpca.tables.columns._values import (
     is_outlier,
     subsample_evenly,
 )
+
+# %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #32045580
+def centred_label(label: Label) -> np.ndarray:
+    "Build the label matrix Y, centred on the labelled rows. Unlabelled rows stay zero."
+    Y = label.matrix().toarray()
+    known = label.codes >= 0
+    return np.where(known[:, None], Y - Y[known].mean(axis=0), 0)
+
+
+def effective_people(weight: np.ndarray, ids: np.ndarray | None) -> float:
+    "Compute Kish's effective sample size, after summing each person's weights."
+    of_person = weight if ids is None else np.bincount(ids, weight)
+    return float(of_person.sum() ** 2 / (of_person @ of_person))
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #8f036a71
 def frequent_categories(column: pd.Series, ids: np.ndarray | None) -> list[str]:
@@ -97,7 +110,7 @@ def design_effect(label: Label, ids: np.ndarray | None) -> float:
     "Estimate the factor by which repeated rows of a person inflate the variance of the label's mean."
     if ids is None:
         return 1.0
-    Y = label.centred()
+    Y = centred_label(label)
     totals = pd.DataFrame(Y).groupby(ids).sum().to_numpy()
     return max(np.sum(totals**2) / np.sum(Y**2), 1.0)
 

@@ -30,6 +30,7 @@ from ...fairness._groups import Comparisons, compare_groups
 from ...rows._container import FEWEST_PEOPLE, GivenRows, Rows, label_to_predict
 from ...rows._dask import as_pandas
 from ...rows._sources import ColumnLike, TableLike
+from ..columns._encoding import centred_label
 from ..columns._label import no_answer_codes
 
 # %% ../../../nbs/5_tables/internals/models/03_quantizer.ipynb #7ea3fc8a
@@ -336,7 +337,7 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
                     f"y has values far from all its others, like codes for no answer: {codes}. "
                     "Drop those rows."
                 )
-            Y = label.centred()
+            Y = centred_label(label)
         return find_clusters(rows, Y, comparisons, self.label_weight, self.n_levels, rng)
 
     def _merge(self, clusters: Clusters, partitions: list[np.ndarray]) -> None:

@@ -30,11 +30,10 @@ from mbfpca.rows._container import (
     GivenRows,
     Rows,
     count_people,
-    effective_people,
     people_in,
 )
 from ...rows._sources import ColumnLike, TableLike
-from ..columns._encoding import Bins, UnseenValues
+from ..columns._encoding import Bins, UnseenValues, effective_people
 from ..columns._label import LabelRecord, label_column
 from ..columns._reader import Missing, as_list
 from ..columns._values import as_table

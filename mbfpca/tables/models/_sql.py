@@ -22,7 +22,6 @@ from string import digits
 import numpy as np
 import pandas as pd
 
-from ..._checks import Message, Remedy
 from ..columns._encoding import Bins
 from ..columns._reader import ColumnReader
 from mbfpca.tables.columns._values import (
@@ -417,7 +416,7 @@ def check_names(columns: Sequence[str], read: Iterable[str], band: str) -> None:
         alike[_folded(name)].append(name)
     if _folded(band) in alike:
         cause = f"The table has a column {alike[_folded(band)][0]!r}, which would hide the query's."
-        raise ValueError(Message(cause, Remedy("band", purpose="to give the output another name")))
+        raise ValueError(f"{cause} Pass `band` to give the output another name.")
     for name in read:
         if len(alike[_folded(name)]) > 1:
             raise ValueError(

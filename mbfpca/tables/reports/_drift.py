@@ -20,9 +20,9 @@ from ...auditing._sections import with_interval
 from ...auditing._verdict import Audit
 from ...fairness._gaps import UNDEFINED, Interval, concordance
 from ...reports._page import Section, add_legend, as_text, new_axes
-from ...rows._container import FEWEST_PEOPLE, Rows, effective_people
+from ...rows._container import FEWEST_PEOPLE, Rows
 from ...rows._sources import TableLike
-from ..columns._encoding import Bins
+from ..columns._encoding import Bins, effective_people
 from ._cost import mean_label
 
 if TYPE_CHECKING:

@@ -143,7 +143,7 @@ CLAUSES = ["is known", "on its own", "group and label", "counts once", "outcome 
 def test_the_sentence_states_just_the_conditions_of_its_rows(who, settings, stated):
     certificate = certify(np.random.default_rng(1).integers(2, size=400), who, **settings)
     assert [clause for clause in CLAUSES if clause in str(certificate)] == stated
-    assert certificate.is_weighted == ("sample_weight" in settings)
+    assert ("nobody weighs more" in str(certificate)) == ("sample_weight" in settings)
 
 
 def test_combinations_with_no_row_are_named_within_limits():

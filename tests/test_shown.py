@@ -120,7 +120,7 @@ def test_check_needs_the_weights_of_a_saved_fit(tmp_path):
     card = load(tmp_path / "card.json")
     with pytest.raises(ValueError, match=r"had weights \('survey'\).*sample_weight"):
         card.check(table)
-    assert card.check(table, sample_weight=weight).certificate.is_weighted
+    assert "nobody weighs more" in str(card.check(table, sample_weight=weight).certificate)
 
 
 @pytest.mark.slow

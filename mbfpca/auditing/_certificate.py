@@ -356,11 +356,6 @@ class Certificate:
         return " and ".join(limits)
 
     @property
-    def is_weighted(self) -> bool:
-        "Tell whether the rows had unequal weights."
-        return any(condition.startswith(WEIGHT_CONDITION) for condition in self.conditions)
-
-    @property
     def has_copies(self) -> bool:
         "Tell whether the proof is void because rows were duplicated and had no ids."
         return NO_COPIES_CONDITION in self.conditions

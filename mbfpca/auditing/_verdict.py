@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DECISIONS', 'SIGNIFICANCE_LEVEL', 'MAX_AUC', 'SLACK', 'STRONG_AUC', 'AUDITED_PEOPLE', 'FINDINGS', 'worst_decision',
            'Verdict', 'by_certificate', 'significant', 'decide_probes', 'Audit', 'by_audit', 'audit_verdict',
-           'verdict_of', 'as_text', 'usefulness_in_words', 'picture_sections', 'closing_sections', 'audit_page']
+           'audit_as_text', 'usefulness_in_words', 'picture_sections', 'closing_sections', 'audit_page']
 
 # %% ../../nbs/4_internals/auditing/05_verdict.ipynb #57a10e78
 from collections.abc import Iterable, Sequence
@@ -255,7 +255,7 @@ class Audit:
     @property
     def verdict(self) -> str:
         "State the decision at the default limit, the evidence and the rule."
-        return verdict_of(self, MAX_AUC)
+        return str(audit_verdict(self))
 
     def to_frame(self) -> pd.DataFrame:
         "Tabulate each figure's `measure`, `detail`, `value`, 95% interval and `p_value`."
@@ -282,7 +282,7 @@ class Audit:
         audit_page(self).save(path)
 
     def __repr__(self) -> str:
-        return as_text(self, MAX_AUC)
+        return audit_as_text(self, MAX_AUC)
 
 # %% ../../nbs/4_internals/auditing/05_verdict.ipynb #89f08b48
 AUDITED_PEOPLE = {
@@ -357,15 +357,10 @@ def _stated_figures(audit: Audit) -> pd.DataFrame:
     return table[table.measure != "certified_gap"]
 
 
-def verdict_of(audit: Audit, max_auc: float) -> str:
-    "Write the verdict at a limit on the AUC as one paragraph."
-    return str(audit_verdict(audit, max_auc))
-
-
-def as_text(audit: Audit, max_auc: float) -> str:
+def audit_as_text(audit: Audit, max_auc: float) -> str:
     "Write the verdict, the table and the notes for a terminal."
     table = _stated_figures(audit).to_string(index=False, na_rep="", float_format="{:.3g}".format)
-    return "\n".join([verdict_of(audit, max_auc), table, *audit.notes])
+    return "\n".join([str(audit_verdict(audit, max_auc)), table, *audit.notes])
 
 # %% ../../nbs/4_internals/auditing/05_verdict.ipynb #d6e10ccf
 def usefulness_in_words(figures: dict[str, float]) -> list[str]:

@@ -29,7 +29,7 @@ from .._format import to_json
 from .._load import load
 from ..auditing._audit import audit, check_width
 from ..auditing._certificate import Certificate
-from ..auditing._verdict import MAX_AUC, Audit, as_text, audit_page, verdict_of
+from ..auditing._verdict import MAX_AUC, Audit, audit_as_text, audit_page, audit_verdict
 from ._files import CHUNK_VALUES, SPACES, TITLE, Dialect, read_chunks, read_whole
 from ._messages import Messages, describe_problems
 from mbfpca.cli._outputs import (
@@ -451,7 +451,7 @@ def _audit_as_json(found: Audit, max_auc: float, messages: Messages) -> dict:
         "max_auc": max_auc,
         **{name: getattr(found, name) for name in _AUDIT_FIGURES},
         "notes": list(map(messages.in_flags, found.notes)),
-        "verdict": messages.in_flags(verdict_of(found, max_auc)),
+        "verdict": messages.in_flags(str(audit_verdict(found, max_auc))),
         "certificate": _as_json(found.certificate, messages),
         "figures": _records(found.to_frame()),
     }
@@ -676,7 +676,7 @@ def run_audit(args: Namespace, messages: Messages) -> int:
     if args.json:
         print(json.dumps(_audit_as_json(found, max_auc, messages), indent=1))
     else:
-        print(messages.in_flags(as_text(found, max_auc)))
+        print(messages.in_flags(audit_as_text(found, max_auc)))
     return STATUS[found.decide(max_auc)]
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #829172e5

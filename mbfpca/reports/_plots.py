@@ -182,6 +182,7 @@ def plot_tradeoff(frame: pd.DataFrame, *, ax: Axes | None = None, view: str = "v
         The result of `compare` or `tradeoff`.
     ax : Axes, optional
         Where to draw. Give both kinds of frame the same axes to set methods beside a curve.
+        The legend lies to their right, so make their figure with `layout="constrained"`.
     view : {"variance", "accuracy"}
         Leakage against variance (MMD² for a curve without leakage), or accuracy against the
         parity gap, which needs `y`.

@@ -158,7 +158,7 @@ def test_a_group_too_small_to_test_is_listed_as_text(noise, one_probe):
     group[:2] = "c"
     found = audit(noise[0], pd.Series(group, name="<i>"), permutations=39)
     assert found.untested == ["rare group 1 of <i>"] and found.decide() == "inconclusive"
-    assert "Too small to test: rare group 1 of &lt;i&gt;" in found.to_html()
+    assert "Too small to test: &#x27;rare group 1 of &lt;i&gt;&#x27;" in found.to_html()
     assert "<i>" not in found.to_html()
 
 

@@ -1,5 +1,6 @@
 "The label is settled by the fit, and means the same afterwards."
 
+import re
 from io import StringIO
 from pathlib import Path
 
@@ -127,10 +128,7 @@ def test_a_rare_class_is_not_named_and_is_still_read(one_probe, tmp_path):
 def test_a_few_whole_numbers_are_classes_and_a_scorecard_asks():
     with pytest.raises(ValueError, match="3 classes") as error:
         card(THREE + 1)
-    assert [remedy.setting for remedy in error.value.args[0].remedies] == [
-        "pos_label",
-        "label_kind",
-    ]
+    assert re.findall(r"`(\w+)[=`]", str(error.value)) == ["pos_label", "label_kind"]
     assert card(THREE + 1, pos_label=1).classes_.tolist() == ["not 1", 1]
 
 

@@ -23,7 +23,7 @@ from .._format import write_atomically
 
 if TYPE_CHECKING:  # matplotlib is slow to import, so it waits until something is drawn
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, FigureBase
 
 # %% ../../nbs/4_internals/reports/02_pages.ipynb #f621a6e7
 LONGEST_NAME = 48  # characters; more would crowd out the picture
@@ -56,7 +56,6 @@ def add_legend(ax: "Axes", names: Sequence[object]) -> None:
     ax.legend(list(ax.lines), labels, loc="upper left", bbox_to_anchor=(0, -0.2), frameon=False)
 
 # %% ../../nbs/4_internals/reports/02_pages.ipynb #bbfb5216
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "mbfpca", "text.usetex": False}
 _settings_lock = threading.Lock()
 
 
@@ -67,7 +66,11 @@ def as_svg(figure: "Figure") -> str:
 
     document = io.StringIO()
     no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    with _settings_lock, rc_context(_SVG_SETTINGS), keep_warning_filters():
+    with (
+        _settings_lock,
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "mbfpca", "text.usetex": False}),
+        keep_warning_filters(),
+    ):
         # The browser draws the letters, so it does not matter which ones matplotlib has.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         for text in figure.findobj(Text):
@@ -129,7 +132,7 @@ class Section(NamedTuple):
     heading: str
     text: str = ""
     table: pd.DataFrame | None = None  # of text
-    pictures: Mapping[str, "Figure"] = {}  # by their alternative text
+    pictures: Mapping[str, "FigureBase"] = {}  # by their alternative text
     items: Sequence[str] = ()
 
 

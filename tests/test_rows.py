@@ -106,7 +106,7 @@ def test_other_labels_are_asked_about_only_where_it_matters(labels):
     ):
         with pytest.raises(ValueError) as error:
             call()
-        assert [remedy.setting for remedy in error.value.args[0].remedies] == ["pos_label"]
+        assert str(error.value).endswith("Pass `pos_label` to name the positive one.")
     for fairness in ("dp", "eod"):
         assert certify(np.zeros(N), group, y=y, fairness=fairness).gap < 0.3
 

@@ -21,7 +21,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from ._format import VERSION, Saved, Saving, checksum, remember_checksum
+from ._format import VERSION, Saved, SaveMixin, checksum, remember_checksum
 
 # %% ../nbs/4_internals/04_load.ipynb #66127e30
 def read_document(path: str | PathLike) -> dict:
@@ -85,7 +85,7 @@ def _read_field(value: object, kind: type) -> object:
         return np.array(_read_plain(value["values"]), value["dtype"])
     if kind is pd.DataFrame and isinstance(value, dict):
         return pd.DataFrame({name: _read_plain(column) for name, column in value["table"]})
-    if issubclass(kind, Saving) and isinstance(value, dict):
+    if issubclass(kind, SaveMixin) and isinstance(value, dict):
         return _read_estimator(value, kind)
     if hasattr(kind, "saved_as") and isinstance(value, dict):
         return kind(**_read_fields(value["fields"], kind))
@@ -114,18 +114,18 @@ def _check_shapes(model: BaseEstimator) -> None:
             raise ValueError("the shapes of mean_ and directions_ disagree")
 
 
-def _shared_parts(fields: dict[str, object]) -> dict[str, Saving]:
+def _shared_parts(fields: dict[str, object]) -> dict[str, SaveMixin]:
     "Find the estimators that a model and one of its parts both hold, under the same name."
     return {
         name: value
         for part in fields.values()
-        if isinstance(part, Saving)
+        if isinstance(part, SaveMixin)
         for name, value in vars(part).items()
-        if name in fields and isinstance(value, Saving)
+        if name in fields and isinstance(value, SaveMixin)
     }
 
 
-def _read_estimator(written: dict, kind: type[Saving]) -> BaseEstimator:
+def _read_estimator(written: dict, kind: type[SaveMixin]) -> BaseEstimator:
     "Construct an estimator of the class `kind`, and set its fitted attributes."
     settings = {name: _read_plain(value) for name, value in written["settings"].items()}
     model: BaseEstimator = kind(**settings)
@@ -310,6 +310,6 @@ def load(path: str | PathLike) -> BaseEstimator:
         raise ValueError(
             f"{path} is damaged, or was written by a later mbfpca: {error!r}."
         ) from error
-    if isinstance(model, Saving):
+    if isinstance(model, SaveMixin):
         remember_checksum(model, document["checksum"])
     return model

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Result', 'MAX_SERIAL_VALUES', 'thread_count', 'run_shards', 'compiled', 'interruptible', 'serial_blas',
-           'suitable_threads']
+           'serial_if_small']
 
 # %% ../nbs/4_internals/02_threads.ipynb #e592fc46
 import os
@@ -116,7 +116,7 @@ MAX_SERIAL_VALUES = 10**6  # from about this size a second thread pays for itsel
 
 
 @contextmanager
-def suitable_threads(values: int) -> Iterator[None]:
+def serial_if_small(values: int) -> Iterator[None]:
     "Limit BLAS and OpenMP to one thread, unless the array has many `values`."
     if values > MAX_SERIAL_VALUES:
         yield

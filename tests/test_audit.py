@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from mbfpca import MomentFairPCA, audit, compare, mmd2, tradeoff
 from mbfpca._checks import generator
 from mbfpca._format import to_json
-from mbfpca.auditing._audit import Procedure, _in_order, histograms
+from mbfpca.auditing._audit import AuditSettings, _in_order, histograms
 from mbfpca.auditing._leakage import make_folds, permutation_test
 from mbfpca.auditing._probes import NeuralProbe
 from mbfpca.fairness._groups import compare_groups
@@ -111,7 +111,9 @@ def test_a_leak_in_one_small_group_survives_sampling():
 
 
 def spare_the_curve(monkeypatch):
-    monkeypatch.setattr("mbfpca.auditing._audit.Procedure", partial(Procedure, curve_shares=()))
+    monkeypatch.setattr(
+        "mbfpca.auditing._audit.AuditSettings", partial(AuditSettings, curve_shares=())
+    )
 
 
 @pytest.mark.slow

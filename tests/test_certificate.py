@@ -10,7 +10,7 @@ from helpers import Unaudited
 from scipy import sparse, stats
 
 from mbfpca import FairEncoder, FairScorecard, audit, certify, load
-from mbfpca.auditing._certificate import _least_gap, prove, sampled_cells
+from mbfpca.auditing._certificate import _gap_lower_bound, prove, sampled_cells
 from mbfpca.fairness._attributes import Protection, read_attributes
 from mbfpca.rows._container import Rows
 
@@ -107,7 +107,7 @@ def test_no_gap_is_shown_by_the_luckiest_of_many_pairs(many):
     for seed in range(200):
         level = rng.integers(2, size=len(who))
         strata = sampled_cells(Rows(level, groups), level >= 0, "dp", None, rng)
-        shown += _least_gap(level, strata, np.random.default_rng(seed)) > 0
+        shown += _gap_lower_bound(level, strata, np.random.default_rng(seed)) > 0
     assert shown <= stats.binom.ppf(0.99, 200, 0.05)
 
 

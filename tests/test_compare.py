@@ -21,7 +21,7 @@ from mbfpca import MbFPCA, audit, certify, compare, fair_scorer, mmd2, tradeoff
 from mbfpca.auditing._compare import read_and_split, variance_kept
 from mbfpca.experiments import evaluate
 from mbfpca.fairness import fairness_gaps
-from mbfpca.fairness._attributes import PLAIN
+from mbfpca.fairness._attributes import DEFAULT_PROTECTION
 from mbfpca.reports import plot_tradeoff
 from mbfpca.rows._container import GivenRows, Rows
 
@@ -38,7 +38,9 @@ def table():
 def test_a_bound_on_the_curve_is_that_model(table):
     X, group, _ = table
     curve = tradeoff(X, group, leakage=False)
-    test = read_and_split(GivenRows.paired(X, group), PLAIN, 0.3, np.random.default_rng(0))[2]
+    test = read_and_split(
+        GivenRows.paired(X, group), DEFAULT_PROTECTION, 0.3, np.random.default_rng(0)
+    )[2]
     assert len(curve) == 10 and curve.evaluations[0] == 1  # it starts at PCA
     for point in curve[::4].itertuples():
         again = MbFPCA(2, tau=point.tau).fit(X[~test], sensitive_features=group[~test])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mbfpca.auditing._certificate import _least_gap, passes, prove, sampled_cells
+from mbfpca.auditing._certificate import _gap_lower_bound, meets_max_gap, prove, sampled_cells
 from mbfpca.fairness._attributes import Protection, read_attributes, read_rows
 from mbfpca.rows._container import GivenRows, Rows, split
 
@@ -102,16 +102,16 @@ def test_every_combination_keeps_its_risk(persons):
                 too_low = 0
                 too_high = 0
                 for draw, (rows, fresh) in enumerate(drawn):
-                    too_low += passes(rows, fresh, fairness, None, draw, truth)
+                    too_low += meets_max_gap(rows, fresh, fairness, None, draw, truth)
                     if draw < LOWER_DRAWS:
                         strata = sampled_cells(rows, fresh, fairness, None, rng)
-                        too_high += _least_gap(1 * rows.X, strata, rng) > truth
+                        too_high += _gap_lower_bound(1 * rows.X, strata, rng) > truth
                 false[is_weighted, kind, fairness] = {"gap": too_low, "least_gap": too_high}
-                # `passes` stands for `prove`, which is slower. Nor is the bound met by being vacuous.
+                # `meets_max_gap` stands for `prove`, which is slower. Nor is the bound met by being vacuous.
                 rows, fresh = drawn[0]
                 gap = prove(rows, fresh, fairness, None, 0).gap
-                assert gap < truth + 0.5 and passes(rows, fresh, fairness, None, 0, gap)
-                assert not passes(rows, fresh, fairness, None, 0, gap - 1e-6)
+                assert gap < truth + 0.5 and meets_max_gap(rows, fresh, fairness, None, 0, gap)
+                assert not meets_max_gap(rows, fresh, fairness, None, 0, gap - 1e-6)
     false = pd.DataFrame(false).T
     print(false.sum().to_dict(), false.max().to_dict(), len(false) * DRAWS)
     for bound, draws in [("gap", DRAWS), ("least_gap", LOWER_DRAWS)]:

@@ -9,8 +9,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
 from mbfpca import FairEncoder, FairScorecard, certify
-from mbfpca.rows._container import FEWEST_PEOPLE, read_label
-from mbfpca.tables.columns._encoding import EMPTY, OTHER, Bins, TableEncoder, UnseenValues, cuts_of
+from mbfpca.rows._container import MIN_PEOPLE, read_label
+from mbfpca.tables.columns._encoding import (
+    EMPTY,
+    OTHER,
+    Bins,
+    TableEncoder,
+    UnseenValuesWarning,
+    find_cuts,
+)
 from mbfpca.tables.columns._reader import ColumnReader
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -82,28 +89,28 @@ def test_a_label_of_noise_cannot_be_read_from_the_output(kind, max_gap):
 def test_a_useless_column_is_seldom_cut(kind):
     rng = np.random.default_rng(0)
     label = read_label(label_of(kind, np.zeros(800), rng), 800)
-    assert sum(bool(cuts_of(rng.normal(size=800), label)) for _ in range(50)) <= 3
+    assert sum(bool(find_cuts(rng.normal(size=800), label)) for _ in range(50)) <= 3
 
 
 def test_a_narrow_bump_is_cut_out():
     rng = np.random.default_rng(0)
     x = rng.random(2000)
     y = rng.random(2000) < np.where(np.abs(x - 0.5) < 0.05, 0.65, 0.3)
-    np.testing.assert_allclose(cuts_of(x, read_label(y, 2000)), [0.45, 0.55], atol=0.03)
+    np.testing.assert_allclose(find_cuts(x, read_label(y, 2000)), [0.45, 0.55], atol=0.03)
 
 
 def test_a_rare_flag_that_matters_is_cut_off_in_a_long_table():
     flag = np.arange(20_000) < 20
     y = flag | (np.random.default_rng(0).random(20_000) < 0.2)
-    assert cuts_of(1.0 * flag, read_label(y, 20_000)) == [0.5]
+    assert find_cuts(1.0 * flag, read_label(y, 20_000)) == [0.5]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_no_range_is_rare(seed):
     rng = np.random.default_rng(seed)
-    values = rng.geometric(rng.uniform(0.1, 0.99), rng.integers(FEWEST_PEOPLE, 200)).astype(float)
+    values = rng.geometric(rng.uniform(0.1, 0.99), rng.integers(MIN_PEOPLE, 200)).astype(float)
     assert (
-        np.bincount(np.searchsorted(cuts_of(values, None), values, "right")).min() >= FEWEST_PEOPLE
+        np.bincount(np.searchsorted(find_cuts(values, None), values, "right")).min() >= MIN_PEOPLE
     )
 
 
@@ -124,7 +131,7 @@ def test_rare_categories_are_treated_as_unseen_ones():
     bins = Bins().fit(table)
     assert bins.describe().value[bins.codes(new)[:, 0]].tolist() == [OTHER, OTHER]
     assert bins.shares_[bins.pools()].tolist() == [0.25]
-    with pytest.warns(UnseenValues, match="'job': 2 of 2 rows"):
+    with pytest.warns(UnseenValuesWarning, match="'job': 2 of 2 rows"):
         encoded = TableEncoder().fit(table).transform(new)
     assert encoded.to_dict("list") == {"job=a": [0, 0], "job=b": [0, 0]}
 
@@ -195,8 +202,8 @@ def test_each_month_of_a_person_counts_where_their_labels_differ():
     ids = np.repeat(np.arange(300), 24)
     arrears = rng.normal(size=len(ids))
     label = read_label(rng.random(len(ids)) < expit(1.5 * arrears - 4), len(ids))
-    assert cuts_of(arrears, label, ids)[-1] > 1
-    assert len(cuts_of(arrears, label, ids)) >= 3
+    assert find_cuts(arrears, label, ids)[-1] > 1
+    assert len(find_cuts(arrears, label, ids)) >= 3
 
 
 def test_no_range_is_one_persons():
@@ -204,8 +211,8 @@ def test_no_range_is_one_persons():
     savings = np.where(ids == 2960, 9e6, ids % 100)
     label = read_label((ids == 2960) | (ids % 97 == 0), 3000)
     for guide in (label, None):
-        assert not [cut for cut in cuts_of(savings, guide, ids) if cut > 100]
-    assert cuts_of(savings, label)[-1] > 100
+        assert not [cut for cut in find_cuts(savings, guide, ids) if cut > 100]
+    assert find_cuts(savings, label)[-1] > 100
 
 
 def test_repeated_rows_cost_the_encoder_no_variance():
@@ -230,7 +237,7 @@ def test_an_encoder_of_people_with_many_rows_keeps_its_levels():
     model = Unaudited("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
     level = np.unique(model.transform(table), axis=0, return_inverse=True)[1]
     assert len(model.quantizer_.centres_) > 10
-    assert table.person.groupby(level).nunique().min() >= FEWEST_PEOPLE
+    assert table.person.groupby(level).nunique().min() >= MIN_PEOPLE
     assert roc_auc_score(y == "Pass", (y == "Pass").groupby(level).transform("mean")) > 0.75
 
 
@@ -256,7 +263,7 @@ def test_no_rate_on_a_card_is_one_persons(one_probe):
     table.loc[table.person.between(30, 33), "pay"] = np.nan
     card = FairScorecard("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
     (empty,) = card.points_.query(f"column == 'pay' and value == '{EMPTY}'").itertuples()
-    assert empty.rows >= FEWEST_PEOPLE
+    assert empty.rows >= MIN_PEOPLE
     assert empty.points == 0 and np.isnan(empty.label_rate)
 
     in_top_band = card.transform(table)[:, 0] == len(card.bands_)
@@ -264,7 +271,7 @@ def test_no_rate_on_a_card_is_one_persons(one_probe):
     kept = (~in_top_band | (table.person == chosen)) & y.isin(["Pass", "Fail"])
     for columns in (table, table.drop(columns="sex")):
         top = card.check(columns[kept], y[kept]).bands.iloc[-1]
-        assert top.rows >= FEWEST_PEOPLE and np.isnan(top.label_rate)
+        assert top.rows >= MIN_PEOPLE and np.isnan(top.label_rate)
     assert card.bands_["share of rare group 1 of sex"].isna().all()
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binom
 
 from mbfpca import Certificate, certify
-from mbfpca.auditing._certificate import prove, unless_copied
+from mbfpca.auditing._certificate import prove, void_if_copied
 from mbfpca.auditing._sections import certificate_sections
 from mbfpca.fairness._attributes import Protection, read_rows
 from mbfpca.rows._container import GivenRows
@@ -187,6 +187,6 @@ def test_copied_rows_withdraw_the_ratio():
     rows = rows_of(1 + person // 2 % 2, person % 2)
     features = rows.with_X(pd.DataFrame({"pay": np.random.default_rng(0).normal(size=400)[person]}))
     assert certified(rows).decide() == "pass"
-    withdrawn = unless_copied(certified(rows), features)
+    withdrawn = void_if_copied(certified(rows), features)
     assert (withdrawn.ratio, withdrawn.decide()) == (0, "inconclusive")
     assert not withdrawn.ratios.bound.any()

@@ -19,7 +19,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from mbfpca import FairEncoder, FairQuantizer, FairScorecard, MbFPCA, MomentFairPCA, load
-from mbfpca._format import Saving, checksum, checksum_of, to_document, to_json
+from mbfpca._format import SaveMixin, checksum, checksum_of, to_document, to_json
 from mbfpca._load import ESTIMATORS, migrate, read_document
 
 # The saved rows have an unseen category and an empty value.
@@ -166,7 +166,7 @@ def test_migrations_leave_their_input(name):
 
 def test_the_table_of_names_lists_every_estimator():
     listed = {name: resolve_name(path) for name, path in ESTIMATORS.items()}
-    assert listed == {n: kind for n, kind in saved_classes().items() if issubclass(kind, Saving)}
+    assert listed == {n: kind for n, kind in saved_classes().items() if issubclass(kind, SaveMixin)}
 
 
 @pytest.mark.parametrize(

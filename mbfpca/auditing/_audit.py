@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_AUDITED_COLUMNS', 'MIN_PROBED_GROUP_SIZE', 'BIN_COUNT_RANGE', 'PEOPLE_PER_BIN', 'HISTOGRAM_COLUMNS',
            'HISTOGRAM_GROUPS', 'HISTOGRAM_PERCENTILES', 'ROUND_STEPS', 'NOTED_DUPLICATE_FRACTION', 'MAX_INTERSECTIONS',
-           'MIN_PERMUTATIONS', 'Procedure', 'check_width', 'as_representation', 'testable', 'round_numbers',
-           'histograms', 'audit_attribute', 'worst_figures', 'examine', 'audited_label', 'audit']
+           'MIN_PERMUTATIONS', 'AuditSettings', 'check_width', 'as_representation', 'drop_small_groups',
+           'round_numbers', 'histograms', 'audit_attribute', 'worst_figures', 'audit_rows', 'audited_label', 'audit']
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #e3572a56
 from collections.abc import Callable, Hashable, Mapping
@@ -26,9 +26,9 @@ from .._checks import Seed, check_number, generator, keep_warning_filters
 from mbfpca.auditing._certificate import (
     Certificate,
     check_exact_as_floats,
-    listed,
     prove,
-    unless_copied,
+    quote_names,
+    void_if_copied,
 )
 from mbfpca.auditing._leakage import (
     CURVE_SHARES,
@@ -54,22 +54,22 @@ from mbfpca.fairness._attributes import (
 from ..fairness._gaps import CONFIDENCE, Interval
 from ..fairness._groups import compare_attributes
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
     Attribute,
     Attributes,
     GivenRows,
     Label,
     Rows,
     as_frame,
-    label_to_predict,
     read_label,
+    read_target,
 )
 from ..rows._sources import ColumnLike, Matrix, TableLike, as_matrix, levels_of
 from ..rows._summary import EXACT_ROWS
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #59724372
 @dataclass(frozen=True)
-class Procedure:
+class AuditSettings:
     "These are the settings of an audit. Most fields are arguments of `audit`."
 
     pos_label: Hashable = None
@@ -116,7 +116,7 @@ def as_representation(Z: TableLike) -> Matrix:
         if not text:
             raise
     raise ValueError(
-        f"An audit reads numbers, and these columns hold text: {listed(text)}. If they are handed over too, "
+        f"An audit reads numbers, and these columns hold text: {quote_names(text)}. If they are handed over too, "
         "give each of their values a column of 0s and 1s, as pandas.get_dummies does. "
         "Pass the table without them if they are not."
     )
@@ -125,7 +125,7 @@ def as_representation(Z: TableLike) -> Matrix:
 MIN_PROBED_GROUP_SIZE = 5  # every fold needs some of a group to learn from and some to score
 
 
-def testable(folds: Folds) -> tuple[Folds, list[str]]:
+def drop_small_groups(folds: Folds) -> tuple[Folds, list[str]]:
     "Drop the groups that are too small to probe, and return their names too."
     people = folds.attribute.subset(folds.counted).sizes()
     enough = people >= MIN_PROBED_GROUP_SIZE
@@ -133,7 +133,7 @@ def testable(folds: Folds) -> tuple[Folds, list[str]]:
         raise ValueError(
             f"An audit needs two groups of at least {MIN_PROBED_GROUP_SIZE} rows; the sizes are {people.tolist()}."
         )
-    return folds.only(enough), folds.attribute.only(~enough).groups
+    return folds.select_groups(enough), folds.attribute.select_groups(~enough).groups
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #b70d2071
 BIN_COUNT_RANGE = (
@@ -163,15 +163,15 @@ def _bin_edges(column: np.ndarray, bins: int) -> np.ndarray:
     "Choose round edges for at least two bins, ignoring the few most extreme rows."
     low, high = np.percentile(column, HISTOGRAM_PERCENTILES)
     ordered = np.sort(column)
-    low = max(low, ordered[FEWEST_PEOPLE - 1])
-    high = min(high, ordered[-FEWEST_PEOPLE])
+    low = max(low, ordered[MIN_PEOPLE - 1])
+    high = min(high, ordered[-MIN_PEOPLE])
     return round_numbers(low, high, bins)
 
 
 def _bin_shares(column: np.ndarray, weight: np.ndarray, edges: np.ndarray) -> np.ndarray:
     "Compute one group's share in each bin, suppressing small counts, or all if over half are in those."
     place = np.digitize(column, edges[1:-1])
-    is_published = np.bincount(place)[place] >= FEWEST_PEOPLE
+    is_published = np.bincount(place)[place] >= MIN_PEOPLE
     if is_published.mean() < 0.5:
         return np.zeros(len(edges) - 1)
     totals = np.bincount(place[is_published], weight[is_published], len(edges) - 1)
@@ -247,7 +247,7 @@ def audit_attribute(
     rows: Rows[Matrix],
     attribute: Attribute,
     audited: np.ndarray,
-    settings: Procedure,
+    settings: AuditSettings,
     rng: np.random.Generator,
     certificate: Certificate,
 ) -> Audit:
@@ -255,7 +255,7 @@ def audit_attribute(
     columns = settings.columns or [f"column {j}" for j in range(rows.X.shape[1])]
     seed = int(rng.integers(2**31))
     folds = make_folds(rows, attribute, audited, settings.max_rows, rng)
-    tested, untested = testable(folds)
+    tested, untested = drop_small_groups(folds)
     figures: dict[str, Interval] = {}
     label_notes: list[str] = []
     if rows.y is not None:
@@ -268,7 +268,7 @@ def audit_attribute(
 
     settings.announce("permutation test")
     people = folds.subset(folds.counted)
-    people = people.only(people.attribute.sizes() > 0)
+    people = people.select_groups(people.attribute.sizes() > 0)
     Z = people.rows.X
     weight = people.rows.weights
     comparisons = compare_attributes([people.attribute], {"": people.counted}, weight)
@@ -341,19 +341,21 @@ def _add_intersection_leakage(
     found: Audit,
     rows: Rows[Matrix],
     attributes: list[Attribute],
-    settings: Procedure,
+    settings: AuditSettings,
     rng: np.random.Generator,
 ) -> Audit:
     "Add the leakage of the largest intersections, and a note on it."
     joint = intersection(attributes)
     note = f"The intersections ({joint.name}) were not protected."
-    counts = joint.subset(rows.one_per_person(rng)).sizes()
+    counts = joint.subset(rows.sample_person_rows(rng)).sizes()
     probed = min(MAX_INTERSECTIONS, (counts >= MIN_PROBED_GROUP_SIZE).sum())
     largest = np.argsort(-counts, kind="stable")[:probed]
     if len(largest) < 2:
         return replace(found, notes=[*found.notes, f"{note} They are too small to test."])
-    joint = joint.only(np.isin(np.arange(len(counts)), largest))
-    folds, _ = testable(make_folds(rows, joint, np.ones(len(rows), bool), settings.max_rows, rng))
+    joint = joint.select_groups(np.isin(np.arange(len(counts)), largest))
+    folds, _ = drop_small_groups(
+        make_folds(rows, joint, np.ones(len(rows), bool), settings.max_rows, rng)
+    )
     probes, _ = run_probes(
         folds, settings.probes, int(rng.integers(2**31)), settings.announce, shares=()
     )
@@ -373,16 +375,16 @@ def _bonferroni_lower_limits(found: Audit) -> Audit:
     return replace(found, probes=probes.assign(low=low.clip(lower=0)))
 
 
-def examine(
+def audit_rows(
     rows: Rows[TableLike],
     audited: np.ndarray,
-    settings: Procedure,
+    settings: AuditSettings,
     rng: np.random.Generator,
     certificate: Certificate,
 ) -> Audit:
     "Audit the `audited` rows for every attribute, given groups and a label that are already encoded."
     rows = rows.with_X(as_representation(rows.X))
-    attributes = rows.groups.shown().each
+    attributes = rows.groups.anonymised().each
     each = [
         audit_attribute(rows, attribute, audited, settings, rng, certificate)
         for attribute in attributes
@@ -403,7 +405,7 @@ def audited_label(y: ColumnLike | Label, n_rows: int, pos_label: Hashable = None
         label = replace(label, is_quantity=False)
     if not label.is_quantity:
         encode_labels(label, n_rows)  # refuses too many classes
-    return label_to_predict(label, n_rows)
+    return read_target(label, n_rows)
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #18519555
 def _has_names(table: TableLike) -> bool:
@@ -444,8 +446,8 @@ def _append_train(
     protection: Protection,
 ) -> Rows[TableLike]:
     "Stack the rows of `train` below the audited rows, encoding the groups of both together."
-    train = given_train.counted()
-    train_weight = given_train.counted_weight()
+    train = given_train.drop_zero_weight()
+    train_weight = given_train.nonzero_weight()
     if train_weight is None:
         train_weight = np.ones(len(train))
     Z = as_matrix(rows.X)
@@ -593,9 +595,9 @@ def audit(
         rng = generator(random_state)
         proof_seed = int(rng.spawn(1)[0].integers(2**31))  # spawned, so that `rng` is not advanced
         certificate = prove(rows, np.ones(n, bool), "dp", None, proof_seed)
-        certificate = unless_copied(certificate, rows, is_output=True)
+        certificate = void_if_copied(certificate, rows, is_output=True)
         if train:
-            rows = _append_train(rows, given.counted(), _train_rows(*train), protection)
+            rows = _append_train(rows, given.drop_zero_weight(), _train_rows(*train), protection)
         columns = [str(name) for name in getattr(given.X, "columns", [])]
-        settings = Procedure(pos_label, max_rows, permutations, probes, columns, announce)
-        return examine(rows, np.arange(len(rows)) < n, settings, rng, certificate)
+        settings = AuditSettings(pos_label, max_rows, permutations, probes, columns, announce)
+        return audit_rows(rows, np.arange(len(rows)) < n, settings, rng, certificate)

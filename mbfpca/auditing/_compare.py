@@ -18,13 +18,12 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import Normalizer
 
 from .._checks import Seed, generator, keep_warning_filters
-from ._audit import MIN_PERMUTATIONS, Procedure, audited_label, examine
+from ._audit import MIN_PERMUTATIONS, AuditSettings, audit_rows, audited_label
 from ._certificate import Certificate
-from ..fairness._attributes import PLAIN, Continuous, Protection, read_rows
+from ..fairness._attributes import DEFAULT_PROTECTION, Continuous, Protection, read_rows
 from ..fairness._pipelines import changed_settings, fit_copy, seeded, steps_of
 from ..rows._container import GivenRows, Rows, as_frame, split
-from ..rows._dask import as_pandas, is_dask
-from ..rows._sources import TableLike, as_matrix, dense, total_variance
+from ..rows._sources import TableLike, as_matrix, as_pandas, dense, is_dask, total_variance
 
 # %% ../../nbs/4_internals/auditing/08_compare.ipynb #f28a989a
 def read_and_split(
@@ -44,8 +43,8 @@ def read_and_split(
         X = as_pandas(X)
     given = given.with_X(X if hasattr(X, "columns") else as_matrix(X))
     rows = read_rows(given, protection, partial(audited_label, pos_label=pos_label))
-    groups = as_frame(given.counted().groups, "sensitive_features", len(rows))
-    if protection == PLAIN:
+    groups = as_frame(given.drop_zero_weight().groups, "sensitive_features", len(rows))
+    if protection == DEFAULT_PROTECTION:
         first = rows.groups.each[0]
         groups = np.array(first.groups, object)[first.codes]
     y = None if rows.y is None else pd.Series(rows.y.values).to_numpy()[rows.y.codes]
@@ -57,8 +56,8 @@ def audit_figures(
     rows: Rows[TableLike], test: np.ndarray, pos_label: Hashable, seed: int
 ) -> dict[str, float]:
     "Measure MMD², leakage and the label's figures on the test rows. The adversary also trains on the rest."
-    how = Procedure(pos_label, permutations=MIN_PERMUTATIONS, curve_shares=())
-    found = examine(rows, test, how, generator(seed), Certificate(1.0))
+    how = AuditSettings(pos_label, permutations=MIN_PERMUTATIONS, curve_shares=())
+    found = audit_rows(rows, test, how, generator(seed), Certificate(1.0))
     return {"mmd2": found.mmd2, "leakage": found.leakage, **found.downstream}
 
 # %% ../../nbs/4_internals/auditing/08_compare.ipynb #4e937b76

@@ -6,8 +6,8 @@
 __all__ = ['VALIDATION_FRACTION', 'MAX_VALIDATION_ROWS', 'PROBE_FALSE_POSITIVE_RATE', 'PURSUIT_STEPS', 'PURSUIT_CLIP',
            'HERMITE_DEGREES', 'HIDDEN_UNITS', 'CRITIC_LEARNING_RATE', 'INITIAL_BIAS_SCALE', 'INITIAL_OUTPUT_SCALE',
            'MIN_RELATIVE_VARIANCE', 'BATCH_ROWS', 'ROWS_PER_CELL', 'INPUT_NOISE', 'INPUT_CLIP', 'PURSUIT_ROWS',
-           'PURSUIT_COMPONENTS', 'EIGENVALUE_THRESHOLD', 'TRAINING_STEPS', 'signed_weights', 'HeldOut', 'beyond_chance',
-           'projection_pursuit', 'Network', 'whitening_map', 'with_constant', 'Critic']
+           'PURSUIT_COMPONENTS', 'EIGENVALUE_THRESHOLD', 'TRAINING_STEPS', 'signed_weights', 'ValidationSplit',
+           'is_significant', 'projection_pursuit', 'Network', 'whitening_map', 'with_constant', 'Critic']
 
 # %% ../../nbs/4_internals/auditing/02_critic.ipynb #0b420837
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ PROBE_FALSE_POSITIVE_RATE = (
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class ValidationSplit:
     "Splits a sample of each cell into training and validation rows."
 
     comparisons: Comparisons
@@ -54,15 +54,15 @@ class HeldOut:
     def sizes(self) -> np.ndarray:
         "Count the validation rows of each cell."
         spare = [rows[: int(VALIDATION_FRACTION * len(rows))] for rows in self.sample]
-        return sizes_of(self.comparisons.few(spare, MAX_VALIDATION_ROWS))
+        return sizes_of(self.comparisons.subsample(spare, MAX_VALIDATION_ROWS))
 
     @cached_property
-    def learning(self) -> Cells:
+    def train(self) -> Cells:
         "Return the training rows of each cell."
         return [rows[size:] for rows, size in zip(self.sample, self.sizes, strict=True)]
 
     @cached_property
-    def checking(self) -> np.ndarray:
+    def validation(self) -> np.ndarray:
         "Return the validation rows, cell after cell."
         return np.concatenate(
             [rows[:size] for rows, size in zip(self.sample, self.sizes, strict=True)]
@@ -70,7 +70,7 @@ class HeldOut:
 
     def auc(self, scores: np.ndarray) -> Estimate:
         "Compute each contrast's AUC from its column of validation scores. An empty side gives 0.5."
-        weight = None if self.weight is None else self.weight[self.checking]
+        weight = None if self.weight is None else self.weight[self.validation]
         signed = signed_weights(self.comparisons, self.sizes, weight).astype(float)
         aucs = [
             weighted_auc(own, 1 * (sides > 0), np.abs(sides))
@@ -80,7 +80,7 @@ class HeldOut:
         return Estimate(np.array(aucs), error)
 
 
-def beyond_chance(auc: Estimate) -> np.ndarray:
+def is_significant(auc: Estimate) -> np.ndarray:
     "Test which contrasts' AUCs are significantly above 0.5, with Bonferroni's correction."
     return auc.value - 0.5 > stats.norm.isf(PROBE_FALSE_POSITIVE_RATE / len(auc.value)) * auc.error
 
@@ -207,16 +207,18 @@ def _clipped_inputs(Z: np.ndarray) -> np.ndarray:
 class Critic:
     "Trains a small neural network to predict the groups from a whitened projection."
 
-    def __init__(self, summary: Summary, held_out: HeldOut, rng: np.random.Generator) -> None:
+    def __init__(
+        self, summary: Summary, held_out: ValidationSplit, rng: np.random.Generator
+    ) -> None:
         self.summary = summary
         self.held_out = held_out
         self.rng = rng
 
         # A batch has `sizes` rows of each cell. Each of its places draws from `counts` rows of
         # `pool`, from `starts` on.
-        learning = held_out.learning
+        learning = held_out.train
         cell_sizes = sizes_of(learning)
-        self.sizes = sizes_of(held_out.comparisons.few(learning, BATCH_ROWS, ROWS_PER_CELL))
+        self.sizes = sizes_of(held_out.comparisons.subsample(learning, BATCH_ROWS, ROWS_PER_CELL))
         self.pool = np.concatenate(learning)
         self.starts = np.repeat(np.cumsum([0, *cell_sizes[:-1]]), self.sizes)
         self.counts = np.repeat(cell_sizes, self.sizes)
@@ -231,7 +233,7 @@ class Critic:
         A = whitening_map(self.summary.covariance, V)
         Z = self.summary.projected(A).astype(np.float32)
         network = self._train(Z, effort)
-        checking = _clipped_inputs(Z[self.held_out.checking])
+        checking = _clipped_inputs(Z[self.held_out.validation])
         eigenvalues, directions = np.linalg.eigh(network.gradient_outer_product(checking)[:-1, :-1])
         threshold = min(EIGENVALUE_THRESHOLD * eigenvalues.mean(), eigenvalues.max())
         leading = directions[:, eigenvalues >= threshold]
@@ -242,7 +244,7 @@ class Critic:
         "Train a new network on the training rows of the whitened sample `Z`."
         comparisons = self.held_out.comparisons
         budget = PURSUIT_ROWS * min(Z.shape[1], PURSUIT_COMPONENTS)
-        subsample = comparisons.few(self.held_out.learning, budget)
+        subsample = comparisons.subsample(self.held_out.train, budget)
         rows = np.concatenate(subsample)
         signed = signed_weights(comparisons, sizes_of(subsample), self.summary.weight_of(rows))
         network = Network(_clipped_inputs(Z[rows]), signed, self.rng)

@@ -33,7 +33,7 @@ from mbfpca.auditing._probes import (
     trained,
     whiten,
 )
-from ..fairness._attributes import obvious_positive, positive_code
+from ..fairness._attributes import conventional_positive, positive_code
 from ..fairness._constraint import estimate_mmd2
 from mbfpca.fairness._gaps import (
     CONFIDENCE,
@@ -47,15 +47,15 @@ from ..fairness._groups import Comparisons
 from ..fairness._kernel import resolve_bandwidth
 from ..fairness._mmd import gaussian_kernel
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
     Attribute,
     Rows,
+    allocate_evenly,
     draw,
-    members,
     people_in,
-    share_out,
+    rows_by_code,
     sizes_of,
-    stratified,
+    stratified_sample,
     thin,
 )
 from ..rows._sources import Matrix, dense, levels_of
@@ -87,9 +87,9 @@ class Folds:
             represents=self.represents[rows],
         )
 
-    def only(self, groups: np.ndarray) -> Self:
+    def select_groups(self, groups: np.ndarray) -> Self:
         "Keep the groups of a mask, and their rows."
-        attribute = self.attribute.only(groups)
+        attribute = self.attribute.select_groups(groups)
         return replace(self, attribute=attribute).subset(attribute.codes >= 0)
 
     @property
@@ -106,8 +106,8 @@ def _sample(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "The counted rows, by group; their people's other rows; and for each group, its size over its sample's."
-    cells = members(np.where(first, group, -1) + 1, group.max() + 2)[1:]
-    sizes = share_out(sizes_of(cells), max_rows)
+    cells = rows_by_code(np.where(first, group, -1) + 1, group.max() + 2)[1:]
+    sizes = allocate_evenly(sizes_of(cells), max_rows)
     counted = np.concatenate(draw(cells, sizes, rng))
     others = np.flatnonzero(np.isin(person, person[counted]) & ~first & (group >= 0))
     others = rng.permutation(others)[: max_rows - len(counted)]
@@ -123,7 +123,7 @@ def make_folds(
 ) -> Folds:
     "At most `max_rows` of the `audited` rows, and as many of the rest. Rows of no group are left out."
     person = np.arange(len(rows)) if rows.ids is None else rows.ids
-    first = rows.one_per_person(rng)
+    first = rows.sample_person_rows(rng)
     fold = np.full(person.max() + 1, FURTHER)  # of each person
     counted = np.zeros(len(rows), bool)
     represents = np.zeros(len(rows))
@@ -178,7 +178,7 @@ class CrossValidation:
         "What an adversary learns from when `fold` is scored, or that `share` of each group of it."
         allowed = (self.folds.fold != fold) & (informed | (self.folds.fold != FURTHER))
         rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(allowed))
-        groups = members(self.folds.attribute.codes[rows])
+        groups = rows_by_code(self.folds.attribute.codes[rows])
         return np.concatenate([rows[own[: int(np.ceil(share * len(own)))]] for own in groups])
 
     def held_out_ranks(
@@ -275,7 +275,7 @@ def revealed_ranges(folds: Folds, seed: int) -> pd.DataFrame:
     starts, codes = np.unique((count * np.asarray(ranks)).astype(int), return_inverse=True)
     names = [f"{name}, percentiles {100 * k // count} to {100 * (k + 1) // count}" for k in starts]
     ranges = replace(folds, attribute=Attribute(name, codes, names))
-    ranges = ranges.only(ranges.attribute.subset(ranges.counted).sizes() >= 2 * FOLDS)
+    ranges = ranges.select_groups(ranges.attribute.subset(ranges.counted).sizes() >= 2 * FOLDS)
     if len(ranges.attribute.groups) < 2:
         return pd.DataFrame()
     validation = CrossValidation(ranges, seed)
@@ -327,10 +327,10 @@ def permutation_test(
     weight: np.ndarray | None = None,
 ) -> tuple[float, np.ndarray]:
     "The overall p-value, and one for each bandwidth and comparison."
-    cells = members(comparisons.cell)
+    cells = rows_by_code(comparisons.cell)
     if weight is not None:
         cells = [thin(cell, weight, rng) for cell in cells]
-    sample = stratified(cells, PERMUTATION_ROWS, rng)
+    sample = stratified_sample(cells, PERMUTATION_ROWS, rng)
     picked = np.concatenate(sample)
     level = levels_of(Z[picked])  # the kernel is needed only between distinct rows
     _, first = np.unique(level, return_index=True)
@@ -360,7 +360,7 @@ def kernel_checks(
     "MMD² and its p-value for each bandwidth and comparison, and the overall p-value."
     sigmas = resolve_bandwidth("multiscale", Z)
     values = [
-        estimate_mmd2(comparisons, Z, members(comparisons.cell), sigma, weight=weight).value
+        estimate_mmd2(comparisons, Z, rows_by_code(comparisons.cell), sigma, weight=weight).value
         for sigma in sigmas[:, None]
     ]
     p_value, each = permutation_test(Z, comparisons, sigmas, shuffles, rng, weight)
@@ -453,7 +453,7 @@ def model_of_label(
     weight = folds.represents[scored]
     if label.is_quantity:
         return {"r2": r_squared(label.numbers()[scored], predicted[scored, 0], weight)}, []
-    if pos_label is None and obvious_positive(label.values) is None:
+    if pos_label is None and conventional_positive(label.values) is None:
         positives = list(range(len(label.values)))
         notes = ["No label was named as positive, so each gap is the worst over the labels."]
     else:
@@ -464,7 +464,7 @@ def model_of_label(
             name for g, name in enumerate(folds.attribute.groups) if k not in truth[group == g]
         ]
         if absent:
-            is_rare = people_in(label.codes == k, folds.rows.ids) < FEWEST_PEOPLE
+            is_rare = people_in(label.codes == k, folds.rows.ids) < MIN_PEOPLE
             rows = "with a rare label" if is_rare else f"labelled {value}"
             notes.append(f"The gaps among rows {rows} leave out {absent}: no such row was scored.")
     return _class_figures(truth, predicted[scored], group, weight, positives), notes

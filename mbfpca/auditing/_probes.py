@@ -29,10 +29,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.validation import has_fit_parameter
 
 from .._checks import keep_warning_filters
-from .._threads import suitable_threads
+from .._threads import serial_if_small
 from ._critic import Network, with_constant
 from ..fairness._pipelines import seeded
-from ..rows._container import members, stratified
+from ..rows._container import rows_by_code, stratified_sample
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #f84b67cf
 SCALE_PERCENTILES = (5, 95)  # percentiles; a twentieth of the rows may be wild on either side
@@ -125,7 +125,7 @@ class KernelProbe(BaseEstimator):
     ) -> Self:
         rng = np.random.default_rng(self.random_state)
         strata = np.zeros(len(Z), int) if _is_quantity(target) else target
-        rows = np.concatenate(stratified(members(strata), KERNEL_ROWS, rng))
+        rows = np.concatenate(stratified_sample(rows_by_code(strata), KERNEL_ROWS, rng))
         weight = np.ones(len(rows)) if sample_weight is None else sample_weight[rows]
         root = np.sqrt(weight).astype(np.float32)[:, None]
         self.rows_ = Z[rows].astype(np.float32)
@@ -354,7 +354,7 @@ def trained(
     arguments = {}
     if np.ptp(weight) > 0 and has_fit_parameter(model, "sample_weight"):
         arguments["sample_weight"] = weight / weight.mean()
-    with keep_warning_filters(), suitable_threads(Z.size):
+    with keep_warning_filters(), serial_if_small(Z.size):
         # A user's scikit-learn network turns Ctrl-C into this warning. It is turned back below.
         warnings.filterwarnings("error", "Training interrupted by user")
         try:
@@ -368,7 +368,7 @@ def scores_of(model: BaseEstimator, Z: np.ndarray, groups: int | None) -> np.nda
     method = next(
         name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name)
     )
-    with suitable_threads(Z.size):
+    with serial_if_small(Z.size):
         scores = np.asarray(getattr(model, method)(Z), float)
     if scores.ndim == 2 or groups is None:
         return scores.reshape(len(Z), -1)

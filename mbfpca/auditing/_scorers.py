@@ -22,7 +22,7 @@ from ._compare import audit_figures
 from ..fairness._attributes import encode_groups, positive_code, read_attributes
 from ..fairness._gaps import fairness_gaps
 from ..fairness._groups import label_strata
-from ..rows._container import Rows, members
+from ..rows._container import Rows, rows_by_code
 from ..rows._sources import TableLike, as_matrix
 
 # %% ../../nbs/4_internals/auditing/09_scorers.ipynb #49b7dd64
@@ -30,7 +30,7 @@ def max_threshold_gap(scores: np.ndarray, group: np.ndarray) -> float:
     "Find the largest difference in groups' selection rates at any threshold. One group gives NaN."
     cut_offs = np.unique(scores)
     shares = []
-    for rows in members(np.unique(group, return_inverse=True)[1]):
+    for rows in rows_by_code(np.unique(group, return_inverse=True)[1]):
         shares.append(np.searchsorted(np.sort(scores[rows]), cut_offs, "right") / len(rows))
     if len(shares) < 2:
         return np.nan

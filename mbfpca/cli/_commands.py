@@ -44,7 +44,7 @@ from ..fairness._attributes import Protection
 from ..rows._container import GivenRows, Label, read_label
 from ..tables._messages import suppress_warnings
 from ..tables.columns._batches import Batch
-from ..tables.columns._encoding import UnseenValues
+from ..tables.columns._encoding import UnseenValuesWarning
 from ..tables.columns._label import as_label_value
 from mbfpca.tables.columns._reader import (
     MAX_CATEGORIES,
@@ -285,7 +285,10 @@ def _fit_and_write(
         *extras.values(),
     ]
     # The fit has judged these rows, and has named their empty and rare values.
-    with Batch().gathering(), warnings.catch_warnings(action="ignore", category=UnseenValues):
+    with (
+        Batch().gathering(),
+        warnings.catch_warnings(action="ignore", category=UnseenValuesWarning),
+    ):
         write_outputs(dict(zip(paths, contents, strict=True)))
     print(f"Wrote {', '.join(map(str, paths))}", messages.in_flags(model.verdict), sep="\n")
     return STATUS[model.decide()]
@@ -387,7 +390,7 @@ def _transform_chunks(
         return list(names)
 
     batch = Batch()
-    unseen = UnseenValues()
+    unseen = UnseenValuesWarning()
     dialect = file_dialect(args, reader.decimal if reader else None)
     for chunk in read_chunks(args.file, dialect, choose):
         table = chunk.rename(columns=names)
@@ -400,8 +403,8 @@ def _transform_chunks(
             if args.reasons:
                 with Batch().gathering():  # these rows are counted already
                     output = output.join(model.explain(X, args.reasons).reset_index(drop=True))
-        warned = [each.message for each in caught if isinstance(each.message, UnseenValues)]
-        unseen.add(warned[0] if warned else UnseenValues(len(X)))
+        warned = [each.message for each in caught if isinstance(each.message, UnseenValuesWarning)]
+        unseen.add(warned[0] if warned else UnseenValuesWarning(len(X)))
         yield with_keys(table[keys], output)
     if not unseen.rows:
         raise ValueError(f"{args.file} has no rows of data.")

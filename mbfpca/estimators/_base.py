@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['COVARIANCE_ERROR', 'MEAN_ERROR', 'Transformer', 'check_numeric', 'empty_table_like', 'TrainingData',
-           'prepare_training', 'rounding_level', 'drop_constant_directions', 'principal_components', 'all_or_nothing',
+           'prepare_training', 'rounding_level', 'drop_constant_directions', 'principal_components', 'restore_on_error',
            'keeps_dask_lazy', 'Shortfall', 'FairTransformer', 'FairProjection']
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #b6912dfe
@@ -23,12 +23,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._checks import keep_warning_filters, warn
-from .._format import Saving
-from ..fairness._attributes import PLAIN, Protection, read_rows
+from .._format import SaveMixin
+from ..fairness._attributes import DEFAULT_PROTECTION, Protection, read_rows
 from ..fairness._groups import Comparisons, warn_of_small_groups
-from ..rows._container import GivenRows, Rows, label_to_predict
-from ..rows._dask import Lazy, as_pandas, dask_rows, is_dask, map_lazily
-from ..rows._sources import ColumnLike, Matrix, Names, TableLike, project
+from ..rows._container import GivenRows, Rows, read_target
+from ..rows._dask import Lazy, dask_rows, map_lazily
+from mbfpca.rows._sources import (
+    ColumnLike,
+    ColumnNames,
+    Matrix,
+    TableLike,
+    as_pandas,
+    is_dask,
+    project,
+)
 from ..rows._summary import Summary, summarise
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #c1cdfb81
@@ -118,7 +126,7 @@ def prepare_training(
     rng: np.random.Generator,
     *,
     with_label: bool = False,
-    columns: Names = None,
+    columns: ColumnNames = None,
     tick: Callable[[], object] = lambda: None,
 ) -> TrainingData:
     """Check `n_components`, summarise the rows, and warn of very small groups.
@@ -126,7 +134,7 @@ def prepare_training(
     `columns` names the columns in error messages, and `tick` is called at each pass over the rows.
     """
     _check_n_components(n_components, rows.X.shape[1])
-    label = label_to_predict(rows.y, len(rows)) if with_label else None
+    label = read_target(rows.y, len(rows)) if with_label else None
     summary = summarise(
         rows.X, comparisons.cell, int(n_components), rng, columns, tick, label, rows.weight
     )
@@ -147,7 +155,7 @@ def rounding_level(summary: Summary) -> np.ndarray:
         loadings = np.abs(summary.basis)
         offset = offset @ loadings
         size = (loadings @ spread) @ loadings
-    rounding = summary.precision * (size + offset) + MEAN_ERROR * offset
+    rounding = summary.eps * (size + offset) + MEAN_ERROR * offset
 
     # A constant has no scale of its own, so it takes that of the whole data, which is 1.
     scale = np.where(spread > rounding, spread, 1.0)
@@ -188,7 +196,7 @@ def principal_components(summary: Summary, V: np.ndarray) -> tuple[np.ndarray, n
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #14f90ac4
 @contextmanager
-def all_or_nothing(model: BaseEstimator) -> Iterator[None]:
+def restore_on_error(model: BaseEstimator) -> Iterator[None]:
     "Restore the attributes of `model` if the block raises or is interrupted."
     before = dict(vars(model))
     try:
@@ -230,7 +238,7 @@ class Shortfall(NamedTuple):
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #5b7bf35b
 @keeps_dask_lazy
-class FairTransformer(Saving, TransformerMixin, BaseEstimator):
+class FairTransformer(SaveMixin, TransformerMixin, BaseEstimator):
     "Base class for linear maps that are fitted with protected groups, and applied without them."
 
     # Weights that are routed to a later step are not for us, unless `set_fit_request` says so.
@@ -263,7 +271,7 @@ class FairTransformer(Saving, TransformerMixin, BaseEstimator):
         self
             The fitted estimator. If the fit raises, the estimator is left as it was.
         """
-        with all_or_nothing(self):  # a filter can turn a warning into an error
+        with restore_on_error(self):  # a filter can turn a warning into an error
             shortfalls = self.fit_quietly(
                 X, y, sensitive_features=sensitive_features, sample_weight=sample_weight
             )
@@ -282,7 +290,7 @@ class FairTransformer(Saving, TransformerMixin, BaseEstimator):
         "Fit as `fit` does, but return the shortfalls of the result instead of warning of them."
         if not self._uses_label():
             y = None
-        with all_or_nothing(self), keep_warning_filters():
+        with restore_on_error(self), keep_warning_filters():
             return self._fit(GivenRows.paired(X, sensitive_features, y, sample_weight))
 
     def transform(self, X: TableLike) -> np.ndarray:
@@ -326,7 +334,7 @@ class FairTransformer(Saving, TransformerMixin, BaseEstimator):
     def _read_rows(
         self,
         given: GivenRows[TableLike],
-        protection: Protection = PLAIN,
+        protection: Protection = DEFAULT_PROTECTION,
         check_size: Callable[[int], None] = lambda rows: None,
     ) -> Rows[Matrix]:
         "Validate the training rows and encode their groups. `check_size` may refuse their number."
@@ -354,7 +362,7 @@ class FairTransformer(Saving, TransformerMixin, BaseEstimator):
         )
 
     @property
-    def _columns(self) -> Names:
+    def _columns(self) -> ColumnNames:
         return getattr(self, "feature_names_in_", None)
 
     def __sklearn_tags__(self) -> Tags:

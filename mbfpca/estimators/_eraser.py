@@ -22,7 +22,7 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._checks import Seed, generator, is_auto
 from .._threads import serial_blas
-from ..auditing._critic import Critic, HeldOut
+from ..auditing._critic import Critic, ValidationSplit
 from ..auditing._probes import KernelProbe, forest
 from mbfpca.estimators._base import (
     FairTransformer,
@@ -45,8 +45,8 @@ from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import MMD
 from ..fairness._groups import compare_groups
 from ..manifold._lbfgs import MEMORY, penalised_steps
-from ..rows._container import GivenRows, first_rows
-from ..rows._sources import Matrix, Names, TableLike, check_finite, chunks, dense
+from ..rows._container import GivenRows, shrink_sample
+from ..rows._sources import ColumnNames, Matrix, TableLike, check_finite, chunks, dense
 from ..rows._summary import Summary
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #2070b0d5
@@ -155,7 +155,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         count = number_to_remove(self.n_remove, len(gaps), axes)
 
         # The search and a trial eraser see none of the rows on which that eraser is checked.
-        held_out = HeldOut(comparisons, summary.sample, summary.weight)
+        held_out = ValidationSplit(comparisons, summary.sample, summary.weight)
         learning = without_held_out(training, held_out)
         learning_axes = standard_axes(learning.summary)
         learning_gaps = independent_gaps(learning, learning_axes)
@@ -278,7 +278,7 @@ def in_columns(summary: Summary, erasure: Erasure) -> Erasure:
     return Erasure(readers @ summary.basis.T, directions @ summary.basis.T, ~varies)
 
 
-def erase(X: Matrix, mean: np.ndarray, erasure: Erasure, columns: Names = None) -> np.ndarray:
+def erase(X: Matrix, mean: np.ndarray, erasure: Erasure, columns: ColumnNames = None) -> np.ndarray:
     "The erased rows of an in-memory matrix, in its precision."
     output = np.empty(X.shape, X.dtype)
     for rows in chunks(X):
@@ -333,15 +333,15 @@ def search(training: TrainingData, axes: Axes, gaps: np.ndarray, count: int) -> 
 LEARNING_ROWS = 32_000  # as many as the search's blocks take
 
 
-def without_held_out(training: TrainingData, held_out: HeldOut) -> TrainingData:
+def without_held_out(training: TrainingData, held_out: ValidationSplit) -> TrainingData:
     "The training data, with the sample and the moments of some rows that are not held out."
     summary = training.summary
     sample = []
     cell_means = []
-    for rows in held_out.learning:
-        unseen = rows[~np.isin(rows, held_out.checking)]  # another attribute may hold a row out
+    for rows in held_out.train:
+        unseen = rows[~np.isin(rows, held_out.validation)]  # another attribute may hold a row out
         sample.append(unseen if len(unseen) else rows)
-    sample = first_rows(sample, LEARNING_ROWS * training.comparisons.cell.shape[1])
+    sample = shrink_sample(sample, LEARNING_ROWS * training.comparisons.cell.shape[1])
     weight = np.ones(len(summary.rows)) if summary.weight is None else summary.weight
     for rows in sample:
         shares = weight[rows, None] / weight[rows].sum()
@@ -365,7 +365,7 @@ TREES = 25  # fewer give too few distinct scores
 
 
 def check_output(
-    training: TrainingData, held_out: HeldOut, erasure: Erasure, rng: np.random.Generator
+    training: TrainingData, held_out: ValidationSplit, erasure: Erasure, rng: np.random.Generator
 ) -> Reading:
     "The highest held-out AUC of three probes of the erased rows."
     summary = training.summary

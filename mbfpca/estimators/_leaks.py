@@ -18,7 +18,7 @@ import numpy as np
 from scipy import stats
 from sklearn.base import BaseEstimator
 
-from ..auditing._critic import Critic, HeldOut, beyond_chance
+from ..auditing._critic import Critic, ValidationSplit, is_significant
 from mbfpca.auditing._probes import (
     BOOSTED_GROUPS,
     QUICK,
@@ -31,7 +31,7 @@ from mbfpca.auditing._probes import (
 from ._base import TrainingData, drop_constant_directions
 from ._subspaces import ZERO_LOADING, discrete_columns, effect_sizes
 from ..fairness._constraint import Estimate
-from ..fairness._groups import Comparisons, against_rest
+from ..fairness._groups import Comparisons, one_vs_rest
 from ..rows._container import sizes_of
 from ..rows._summary import Summary
 
@@ -57,15 +57,19 @@ def standardised(summary: Summary, V: np.ndarray) -> np.ndarray:
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #def773e0
 def learn_groups(
-    learner: Learner, held_out: HeldOut, Z: np.ndarray, budget: int, most_cells: float = np.inf
+    learner: Learner,
+    held_out: ValidationSplit,
+    Z: np.ndarray,
+    budget: int,
+    most_cells: float = np.inf,
 ) -> Score:
     "Train a classifier of each stratum's cells, on about `budget` of the sampled rows `Z`."
     comparisons = held_out.comparisons
-    few = comparisons.few(held_out.learning, budget)
+    few = comparisons.subsample(held_out.train, budget)
     models = []
     for own, cells in comparisons.strata:
         sizes = sizes_of(few[cells])
-        if len(sizes) > most_cells or len(held_out.checking) == 0:
+        if len(sizes) > most_cells or len(held_out.validation) == 0:
             continue  # its contrasts score 0 on every row, which is chance
         rows = np.concatenate(few[cells])
         cell = np.repeat(np.arange(len(sizes)), sizes)
@@ -103,7 +107,7 @@ CHANCE = 0.5
 
 def _or_chance(auc: Estimate) -> np.ndarray:
     "Each contrast's AUC if it is beyond chance, and otherwise 0.5."
-    return np.where(beyond_chance(auc), auc.value, CHANCE)
+    return np.where(is_significant(auc), auc.value, CHANCE)
 
 
 def highest(auc: Estimate) -> float:
@@ -140,7 +144,7 @@ class Probes:
     "Boosted trees, which need no smoothness, and the critic, which needs no particular axes."
 
     summary: Summary
-    held_out: HeldOut
+    held_out: ValidationSplit
     critic: Critic | None
 
     def read(self, V: np.ndarray) -> Leak:
@@ -157,7 +161,7 @@ class Probes:
             return trees.set_params(max_bins=WIDE_BINS) if V.shape[1] > WIDE else trees
 
         score = learn_groups(learner, self.held_out, Z, TREE_ROWS, BOOSTED_GROUPS)
-        checking = Z[self.held_out.checking]
+        checking = Z[self.held_out.validation]
         covariance = self.summary.covariance
         aucs = {"trees": score(checking)}
         suspects = {"trees": lambda: V.T[important_components(score, checking)] @ covariance}
@@ -174,13 +178,13 @@ def with_ranges(comparisons: Comparisons) -> Comparisons:
     strata = []
     for own, cells in comparisons.strata:
         first = len(names)
-        names += [comparisons.names[k] for k in comparisons.owner[own]]
+        names += [comparisons.names[k] for k in comparisons.comparison_of[own]]
         weights += list(comparisons.weights[own])
         if not comparisons.cell_names[cells.start]:  # bins have no names
             counts = comparisons.counts[cells]
             edges = np.round(100 * np.cumsum([0, *counts]) / counts.sum()).astype(int)
             contrasts = np.zeros((len(counts), len(comparisons.counts)))
-            contrasts[:, cells] = against_rest(counts)
+            contrasts[:, cells] = one_vs_rest(counts)
             weights += list(contrasts)
             names += [
                 f"{names[first]}, percentiles {low} to {high}" for low, high in pairwise(edges)
@@ -218,20 +222,22 @@ class Reading(NamedTuple):
 
 def worst_reading(auc: Estimate, comparisons: Comparisons, cause: Cause) -> Reading:
     "The highest AUC that is beyond chance, and the comparison of its contrast."
-    worst = comparisons.owner[_or_chance(auc).argmax()]
+    worst = comparisons.comparison_of[_or_chance(auc).argmax()]
     return Reading(highest(auc), comparisons.names[worst], cause)
 
 
 def reading_of(
-    learner: Learner, held_out: HeldOut, Z: np.ndarray, budget: int, cause: Cause
+    learner: Learner, held_out: ValidationSplit, Z: np.ndarray, budget: int, cause: Cause
 ) -> Reading:
     "The worst that a new classifier reads in the sampled rows `Z`, of any contrast or range."
     finer = replace(held_out, comparisons=with_ranges(held_out.comparisons))
     score = learn_groups(learner, finer, Z, budget)
-    return worst_reading(score(Z[held_out.checking]), finer.comparisons, cause)
+    return worst_reading(score(Z[held_out.validation]), finer.comparisons, cause)
 
 
-def self_check(training: TrainingData, held_out: HeldOut, V: np.ndarray, leak: Leak) -> Reading:
+def self_check(
+    training: TrainingData, held_out: ValidationSplit, V: np.ndarray, leak: Leak
+) -> Reading:
     "The highest AUC at `V`: in `leak`, of a forest or, if `V` is wide, of a kernel machine."
     V = principal_axes(training.summary, V)
     d = V.shape[1]
@@ -264,5 +270,5 @@ def forecast(training: TrainingData, V: np.ndarray, equalised: np.ndarray) -> Re
     comparisons = training.comparisons
     d = drop_constant_directions(training.summary, V).shape[1]
     aucs = stats.norm.cdf(equalised * np.sqrt(d * comparisons.inverse_sizes / 2))
-    name = comparisons.names[comparisons.owner[aucs.argmax()]]
+    name = comparisons.names[comparisons.comparison_of[aucs.argmax()]]
     return Reading(float(aucs.max()), name, "few rows")

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..fairness._constraint import MMD, Discrepancy, Penalty, precision
+from ..fairness._constraint import MMD, EmpiricalMMD, Penalty, choose_dtype
 from ..fairness._groups import Comparisons
 from ..fairness._kernel import PairSums
 from ..manifold._lbfgs import COST_TOLERANCE, InnerSolver, Iterate, LBFGSSolver
@@ -38,13 +38,15 @@ class ResidualPairSums(PairSums):
         padded = np.zeros((tiles * tile, X.shape[1]))
         padded[: len(X)] = X / self.scale
         norms = np.einsum("ij,ij->i", padded, padded)
-        self.whole = np.empty((tiles * (tiles + 1) // 2, tile, tile), dtype)
+        self.full_distances = np.empty((tiles * (tiles + 1) // 2, tile, tile), dtype)
         for a in range(tiles):
             end = (a + 1) * tile
             own = slice(end - tile, end)
             squared = norms[own, None] + norms[:end] - 2 * padded[own] @ padded[:end].T
             first = a * (a + 1) // 2
-            self.whole[first : first + a + 1] = squared.reshape(tile, a + 1, tile).swapaxes(0, 1)
+            self.full_distances[first : first + a + 1] = squared.reshape(
+                tile, a + 1, tile
+            ).swapaxes(0, 1)
 
     def __call__(
         self, Z: np.ndarray, W: np.ndarray | None = None, weight: np.ndarray | None = None
@@ -59,7 +61,7 @@ MAX_BLOCKS = 16  # with 32,000 rows in them, it is the pairs that limit the prec
 
 def can_store_all_pairs(comparisons: Comparisons, sample: Cells) -> bool:
     "Return whether the distances between all the compared rows fit in the memory budget."
-    held = sizes_of(comparisons.few(sample, STORED_ROWS))
+    held = sizes_of(comparisons.subsample(sample, STORED_ROWS))
     return all((held[cells] == comparisons.counts[cells]).all() for _, cells in comparisons.strata)
 
 
@@ -68,7 +70,7 @@ def split_into_blocks(comparisons: Comparisons, sample: Cells) -> Iterator[Cells
     largest = max(sizes_of(sample[cells]).sum() for _, cells in comparisons.strata)
     needed = len(comparisons.strata) * (largest / STORED_ROWS) ** 2
     count = min(math.ceil(needed), MAX_BLOCKS)
-    sizes = sizes_of(comparisons.few(sample, int(STORED_ROWS / math.sqrt(count))))
+    sizes = sizes_of(comparisons.subsample(sample, int(STORED_ROWS / math.sqrt(count))))
     for b in range(count):
         yield [
             rows.take(b * size + np.arange(size), mode="wrap")
@@ -86,11 +88,11 @@ def removal_penalty(mmd: MMD, subspace: np.ndarray, rough: bool = False) -> Pena
     """
     comparisons = mmd.comparisons
     blocks = []
-    for block in split_into_blocks(comparisons, mmd.steering or mmd.summary.sample):
+    for block in split_into_blocks(comparisons, mmd.gradient_sample or mmd.summary.sample):
         rows = np.concatenate(block)
         X = mmd.summary.rows[rows] @ subspace
-        dtype = precision(X, mmd.sigmas, REMOVAL_FLOAT32_RADIUS) if rough else np.float64
-        discrepancy = Discrepancy(comparisons, sizes_of(block), mmd.sigmas, dtype)
+        dtype = choose_dtype(X, mmd.sigmas, REMOVAL_FLOAT32_RADIUS) if rough else np.float64
+        discrepancy = EmpiricalMMD(comparisons, sizes_of(block), mmd.sigmas, dtype)
         edges = discrepancy.edges
         discrepancy.kernels = [
             ResidualPairSums(

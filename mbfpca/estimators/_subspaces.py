@@ -64,7 +64,7 @@ def nonredundant_contrasts(training: TrainingData, wanted: np.ndarray) -> np.nda
     A contrast stays if its means still differ significantly once those are projected out.
     """
     kept = wanted.copy()
-    owner = training.comparisons.owner
+    owner = training.comparisons.comparison_of
     for c in np.flatnonzero(wanted):
         is_earlier = kept[:c] & (owner[:c] == owner[c])
         if is_earlier.any():
@@ -78,7 +78,7 @@ def mean_directions(training: TrainingData) -> np.ndarray:
 
     These are each comparison's first contrast, and any others that are significant and not redundant.
     """
-    wanted = training.comparisons.leading | means_differ(training)
+    wanted = training.comparisons.is_first_contrast | means_differ(training)
     return training.mean_gaps[nonredundant_contrasts(training, wanted)]
 
 

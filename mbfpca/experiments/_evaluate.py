@@ -29,7 +29,12 @@ from sklearn.svm import SVC
 
 from .._checks import Seed, check_number, generator, keep_warning_filters
 from ..estimators._baselines import FPCA
-from ..fairness._attributes import PLAIN, encode_groups, encode_labels, positive_code
+from mbfpca.fairness._attributes import (
+    DEFAULT_PROTECTION,
+    encode_groups,
+    encode_labels,
+    positive_code,
+)
 from ..fairness._gaps import fairness_gaps
 from ..fairness._kernel import median_bandwidth
 from ..fairness._mmd import mmd2
@@ -209,7 +214,7 @@ def _timed_fit(
 ) -> tuple[BaseEstimator, float]:
     "Fit a copy of `model`, and return it with the seconds that it took."
     start = time.perf_counter()
-    fitted = fit_copy(model, given, changed_settings(PLAIN, pos_label))
+    fitted = fit_copy(model, given, changed_settings(DEFAULT_PROTECTION, pos_label))
     return fitted, time.perf_counter() - start
 
 

@@ -18,12 +18,12 @@ from sklearn.exceptions import ConvergenceWarning
 from .._checks import Seed, check_number, generator, keep_warning_filters, warn
 from ..auditing._compare import audit_figures, read_and_split
 from ..estimators._base import Shortfall
-from ..estimators._mbfpca import PARTS, MbFPCA
+from ..estimators._mbfpca import AUTO_OPTIONS, MbFPCA
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import estimate_mmd2
 from ..fairness._groups import compare_groups
 from ..fairness._kernel import Bandwidth
-from ..rows._container import GivenRows, Rows, draw, members
+from ..rows._container import GivenRows, Rows, draw, rows_by_code
 from ..rows._sources import TableLike, total_variance
 
 # %% ../../nbs/3_paper/10_tradeoff.ipynb #6b19b939
@@ -48,7 +48,7 @@ def default_bounds(model: MbFPCA, train: GivenRows[TableLike]) -> list[float]:
     "Choose decreasing values of tau, from one that PCA meets to one under the sampling noise."
     pca, _ = _fit_clone(model, train, {"tau": INACTIVE_TAU})
     settings = {"tau": "auto", "bandwidth": pca.bandwidth_, "max_iter": 1}
-    automatic, _ = _fit_clone(model, train, settings | dict.fromkeys(PARTS, False))
+    automatic, _ = _fit_clone(model, train, settings | dict.fromkeys(AUTO_OPTIONS, False))
     least = automatic.tau_.max() / AUTO_TAU_DIVISOR
     most = max(PCA_MMD_FACTOR * pca.mmd2_.max(), CURVE_POINTS * least)
     return [float(f"{tau:.2g}") for tau in np.geomspace(most, least, CURVE_POINTS)]
@@ -59,7 +59,7 @@ def _measure(model: MbFPCA, test: Rows[TableLike], Z: np.ndarray, seed: int) -> 
     comparisons = compare_groups(
         test.groups, len(test), model.fairness, test.y, model.pos_label, weight=test.weight
     )
-    sample = draw(members(comparisons.cell), comparisons.counts, np.random.default_rng(seed))
+    sample = draw(rows_by_code(comparisons.cell), comparisons.counts, np.random.default_rng(seed))
     sigmas = np.atleast_1d(model.bandwidth_)
     held_out = estimate_mmd2(comparisons, Z, sample, sigmas, weight=test.weight)
     return {

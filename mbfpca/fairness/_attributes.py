@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAX_GROUPS', 'MAX_FLOAT_GROUPS', 'MAX_INTEGER_GROUPS', 'MIN_ROWS_PER_GROUP', 'ALWAYS_ALLOWED_GROUPS',
-           'CONVENTIONAL_LABELS', 'N_QUARTILES', 'Continuous', 'PLAIN', 'MAX_ABSENT_NAMED', 'OTHERS_ABSENT',
-           'max_categories', 'encode_labels', 'obvious_positive', 'positive_code', 'mid_ranks', 'intersection',
-           'Protection', 'is_large', 'read_attributes', 'encode_groups', 'read_rows']
+           'CONVENTIONAL_LABELS', 'N_QUARTILES', 'Continuous', 'DEFAULT_PROTECTION', 'MAX_ABSENT_NAMED',
+           'OTHERS_ABSENT', 'max_categories', 'encode_labels', 'conventional_positive', 'positive_code', 'mid_ranks',
+           'intersection', 'Protection', 'has_min_size', 'read_attributes', 'encode_groups', 'read_rows']
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #55751229
 from bisect import bisect_left
@@ -21,7 +21,7 @@ import pandas as pd
 
 from .._checks import check_choice, check_number, require_columns, warn
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
     Attribute,
     Attributes,
     GivenRows,
@@ -74,7 +74,7 @@ def encode_labels(y: ColumnLike | Label, n_rows: int, what: str = "y") -> tuple[
 CONVENTIONAL_LABELS = [(0, 1), (-1, 1), ("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")]
 
 
-def obvious_positive(labels: list) -> int | None:
+def conventional_positive(labels: list) -> int | None:
     "Find the positive class of a conventional pair, such as 0 and 1, or return None."
     folded = [label.strip().lower() if isinstance(label, str) else label for label in labels]
     for negative, positive in CONVENTIONAL_LABELS:  # False and True equal 0 and 1
@@ -86,7 +86,7 @@ def obvious_positive(labels: list) -> int | None:
 def positive_code(labels: list, pos_label: Hashable = None) -> int:
     "Find the index of the positive class, raising unless it is given or conventional."
     if pos_label is None:
-        position = obvious_positive(labels)
+        position = conventional_positive(labels)
         if position is None:
             raise ValueError(
                 f"No positive label can be taken for granted among {labels}. "
@@ -133,7 +133,7 @@ def _round_cuts(codes: np.ndarray, quartile: np.ndarray, values: list) -> dict[i
     ordered = np.sort(codes)
     cuts = {}
     for start in np.bincount(quartile).cumsum()[:-1]:
-        near = ordered[max(start - FEWEST_PEOPLE, 0) : start + FEWEST_PEOPLE]
+        near = ordered[max(start - MIN_PEOPLE, 0) : start + MIN_PEOPLE]
         cut = _roundest(_decimal(values[near[0]]), _decimal(values[near[-1]]))
         cuts[bisect_left(values, cut, key=_decimal)] = cut
     return dict(sorted(cuts.items()))
@@ -190,7 +190,7 @@ class Protection:
     continuous: Continuous = None
     unknown: str = "error"
     min_group_size: int = 0
-    may_be_alone: bool = False  # for new rows, whose other groups are known from the fit
+    allow_single_group: bool = False  # for new rows, whose other groups are known from the fit
 
     def quantities(self, columns: Sequence[Hashable]) -> list[str]:
         "List the names of the continuous columns."
@@ -203,14 +203,14 @@ class Protection:
         return names
 
 
-PLAIN = Protection()  # the defaults of the public arguments
+DEFAULT_PROTECTION = Protection()  # the defaults of the public arguments
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #d16128d3
 MAX_ABSENT_NAMED = 200  # combinations with no row that are named; there can be millions
 OTHERS_ABSENT = "every other combination with no row"
 
 
-def is_large(attribute: Attribute, min_size: int) -> np.ndarray:
+def has_min_size(attribute: Attribute, min_size: int) -> np.ndarray:
     """Mark the groups that have at least `min_size` people.
 
     A person whose rows lie in several groups counts in each by the fraction of their rows there.
@@ -224,7 +224,9 @@ def is_large(attribute: Attribute, min_size: int) -> np.ndarray:
 def _absent_combinations(columns: list[Attribute]) -> list[str]:
     "Name the intersectional groups that have no rows."
     seen = set(intersection(columns).groups)
-    named = [list(zip(column.groups, column.shown_groups(), strict=True)) for column in columns]
+    named = [
+        list(zip(column.groups, column.anonymised_groups(), strict=True)) for column in columns
+    ]
 
     def absent() -> Iterator[str]:
         for combination in product(*named):
@@ -248,13 +250,13 @@ def _categorical_attributes(columns: list[Attribute], protection: Protection) ->
     separate = [_with_prefix(column) for column in columns] if len(columns) > 1 else columns
     attributes = [intersection(columns)] if columns and protection.intersect else separate
     for attribute in attributes:
-        if len(attribute.groups) < 2 and not protection.may_be_alone:
+        if len(attribute.groups) < 2 and not protection.allow_single_group:
             raise ValueError(
                 f"{attribute.name} holds only one group, {attribute.groups}; at least two are needed."
             )
     if len(attributes) < len(separate):
         joint = attributes[0]
-        left_out = joint.only(is_large(joint, protection.min_group_size)).codes < 0
+        left_out = joint.select_groups(has_min_size(joint, protection.min_group_size)).codes < 0
         for column in separate:
             if len(column.groups) > 1 and (column.codes[left_out] >= 0).any():
                 attributes.append(column)
@@ -266,17 +268,17 @@ def _without_small_groups(attributes: list[Attribute], protection: Protection) -
     kept = []
     uncovered = []
     for attribute in attributes:
-        large = is_large(attribute, protection.min_group_size)
-        if large.sum() == 1 and not protection.may_be_alone:
+        large = has_min_size(attribute, protection.min_group_size)
+        if large.sum() == 1 and not protection.allow_single_group:
             large[:] = False  # one group is compared with nobody
-        uncovered += attribute.only(~large).shown_groups()
+        uncovered += attribute.select_groups(~large).anonymised_groups()
         if large.sum() > MAX_GROUPS:
             raise ValueError(
                 f"{attribute.name} makes {large.sum()} groups; the limit is {MAX_GROUPS}. "
                 "Pass `intersect=False` to protect each column on its own."
             )
         if large.any():
-            kept.append(attribute.only(large))
+            kept.append(attribute.select_groups(large))
     if not kept:
         counted = "rows" if attributes[0].ids is None else "people"
         raise ValueError(
@@ -289,7 +291,7 @@ def _without_small_groups(attributes: list[Attribute], protection: Protection) -
 def read_attributes(
     sensitive_features: ColumnLike | Attributes | None,
     n_rows: int,
-    protection: Protection = PLAIN,
+    protection: Protection = DEFAULT_PROTECTION,
     weight: np.ndarray | None = None,
     ids: np.ndarray | None = None,
 ) -> Attributes:
@@ -340,13 +342,13 @@ def encode_groups(
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #598c0f81
 def read_rows(
     given: GivenRows[Table],
-    protection: Protection = PLAIN,
+    protection: Protection = DEFAULT_PROTECTION,
     label_reader: Callable[[ColumnLike | Label, int], Label] = read_label,
 ) -> Rows[Table]:
     "Drop the rows of zero weight, and validate and encode everything that accompanies `X`."
-    ids = given.counted_ids()
-    weight = given.counted_weight()
-    counted = given.counted()
+    ids = given.nonzero_weight_ids()
+    weight = given.nonzero_weight()
+    counted = given.drop_zero_weight()
     groups = read_attributes(counted.groups, len(counted), protection, weight, ids)
     label = None if counted.y is None else label_reader(counted.y, len(counted))
     return Rows(counted.X, groups, label, weight, ids)

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['SMALL_STRATUM', 'STANDARD_ERRORS', 'N_BLOCKS', 'BLOCK_ROWS', 'FLOAT32_RADIUS', 'FLOAT32_BATCH_RADIUS', 'Penalty',
            'MIN_BATCH_ROWS', 'MAX_BATCH_ROWS', 'BATCH_FRACTION', 'ROUGH_ROWS', 'ROUGH_EXACT_ROWS',
-           'BATCH_ROWS_PER_CELL', 'NULL_ROWS', 'Discrepancy', 'Estimate', 'estimate_mmd2', 'precision', 'null_moments',
-           'working_bandwidths', 'MMD']
+           'BATCH_ROWS_PER_CELL', 'NULL_ROWS', 'EmpiricalMMD', 'Estimate', 'estimate_mmd2', 'choose_dtype',
+           'null_moments', 'working_bandwidths', 'MMD']
 
 # %% ../../nbs/4_internals/fairness/03_constraint.ipynb #f016293c
 from collections.abc import Callable
@@ -55,7 +55,7 @@ def _to_means(
 SMALL_STRATUM = 2000  # rows, whose pairs cost no more than a batch's
 
 
-class Discrepancy:
+class EmpiricalMMD:
     "Estimate each comparison's biased MMD² on all its rows, from `sizes` rows of each cell."
 
     def __init__(
@@ -147,23 +147,23 @@ def estimate_mmd2(
     `N_BLOCKS` subsamples, whose spread gives the standard error.
     """
 
-    def values(discrepancy: Discrepancy, cells: Cells) -> np.ndarray:
+    def values(discrepancy: EmpiricalMMD, cells: Cells) -> np.ndarray:
         rows = np.concatenate(cells)
         return discrepancy(Z[rows], None, None if weight is None else weight[rows])[0]
 
     sizes = sizes_of(sample)
     complete = sizes == comparisons.counts
     if complete.all() and exact_rows:
-        full = Discrepancy(comparisons, sizes, sigmas, dtype)
+        full = EmpiricalMMD(comparisons, sizes, sigmas, dtype)
         affordable = len(comparisons.cell) * np.sqrt(comparisons.cell.shape[1]) <= exact_rows
         if affordable or full.on_grid(Z[np.concatenate(sample)]):
             exact = np.maximum(values(full, sample), 0)
             return Estimate(exact, np.zeros_like(exact))
     min_block = np.where(
-        complete, sizes_of(comparisons.few(sample, BLOCK_ROWS)), np.minimum(sizes, 2)
+        complete, sizes_of(comparisons.subsample(sample, BLOCK_ROWS)), np.minimum(sizes, 2)
     )
     block = np.maximum(sizes // N_BLOCKS, min_block)
-    discrepancy = Discrepancy(comparisons, block, sigmas, dtype, COARSE)
+    discrepancy = EmpiricalMMD(comparisons, block, sigmas, dtype, COARSE)
     found = []
     for b in range(N_BLOCKS):
         cells = []
@@ -179,7 +179,7 @@ FLOAT32_RADIUS = 2e3  # bandwidths from the origin, within which float32 is good
 FLOAT32_BATCH_RADIUS = 1e5  # and within which its error is under a batch's own noise
 
 
-def precision(rows: np.ndarray, sigmas: np.ndarray, max_radius: float) -> type[np.floating]:
+def choose_dtype(rows: np.ndarray, sigmas: np.ndarray, max_radius: float) -> type[np.floating]:
     "Choose float32 if every row is within `max_radius` bandwidths of the origin, else float64."
     farthest = np.sqrt(np.einsum("ij,ij->i", rows, rows).max())
     return np.float32 if farthest < max_radius * sigmas.min() else np.float64
@@ -254,7 +254,7 @@ NULL_ROWS = 600  # enough to know the null distribution's moments to a few per c
 def _penalty(
     X: np.ndarray,
     weight: np.ndarray | None,
-    discrepancy: Discrepancy,
+    discrepancy: EmpiricalMMD,
     V: np.ndarray,
     rho: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -273,22 +273,26 @@ class MMD:
     comparisons: Comparisons
     summary: Summary
     sigmas: np.ndarray
-    steering: Cells | None = None  # the rows that gradients come from, if not the whole sample
+    gradient_sample: Cells | None = (
+        None  # the rows that gradients come from, if not the whole sample
+    )
     cache: dict[bytes, Estimate] = field(default_factory=dict)  # full-precision estimates, by V
 
-    def _discrepancy(self, dtype: DTypeLike, resolution: Resolution) -> Discrepancy:
-        sizes = sizes_of(self.steering or self.summary.sample)
-        return Discrepancy(self.comparisons, sizes, self.sigmas, dtype, resolution)
+    def _discrepancy(self, dtype: DTypeLike, resolution: Resolution) -> EmpiricalMMD:
+        sizes = sizes_of(self.gradient_sample or self.summary.sample)
+        return EmpiricalMMD(self.comparisons, sizes, self.sigmas, dtype, resolution)
 
     def on_grid(self, V: np.ndarray) -> bool:
         "Tell whether a grid sums the kernel at `V`, which makes a full batch cheap."
-        Z = self.summary.projected(V)[np.concatenate(self.steering or self.summary.sample)]
+        Z = self.summary.projected(V)[np.concatenate(self.gradient_sample or self.summary.sample)]
         return self._discrepancy(np.float32, COARSE).on_grid(Z)
 
     def exact(self, rough: bool = False) -> Penalty:
         "Make the full-batch penalty. With `rough`, it may use float32 or the coarse grid."
-        dtype = precision(self.summary.rows, self.sigmas, FLOAT32_RADIUS) if rough else np.float64
-        rows = np.concatenate(self.steering or self.summary.sample)
+        dtype = (
+            choose_dtype(self.summary.rows, self.sigmas, FLOAT32_RADIUS) if rough else np.float64
+        )
+        rows = np.concatenate(self.gradient_sample or self.summary.sample)
         discrepancy = self._discrepancy(dtype, COARSE if rough else FINE)
         weight = self.summary.weight_of(rows)
         which, distinct = pd.factorize(rows)  # each attribute lists every row
@@ -305,13 +309,13 @@ class MMD:
 
     def batches(self, rng: np.random.Generator, rough: bool = False) -> Penalty:
         "Make a penalty that draws a new minibatch at each call, the smallest one if `rough`."
-        sample = self.steering or self.summary.sample
+        sample = self.gradient_sample or self.summary.sample
         largest = MIN_BATCH_ROWS if rough else MAX_BATCH_ROWS
         budget = int(np.clip(BATCH_FRACTION * self.summary.n_rows, MIN_BATCH_ROWS, largest))
-        sizes = sizes_of(self.comparisons.few(sample, budget, BATCH_ROWS_PER_CELL))
-        dtype = precision(self.summary.rows, self.sigmas, FLOAT32_BATCH_RADIUS)
+        sizes = sizes_of(self.comparisons.subsample(sample, budget, BATCH_ROWS_PER_CELL))
+        dtype = choose_dtype(self.summary.rows, self.sigmas, FLOAT32_BATCH_RADIUS)
         X = self.summary.rows.astype(dtype, copy=False)
-        discrepancy = Discrepancy(self.comparisons, sizes, self.sigmas, dtype, COARSE)
+        discrepancy = EmpiricalMMD(self.comparisons, sizes, self.sigmas, dtype, COARSE)
 
         def penalty(V: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             rows = np.concatenate(draw(sample, sizes, rng))
@@ -334,7 +338,7 @@ class MMD:
             return self._rough_estimate(Z)
         dtype: type[np.floating] = np.float64
         if summary.n_rows > EXACT_ROWS:  # single precision errs far less than sampling does
-            dtype = precision(Z, self.sigmas, FLOAT32_RADIUS)
+            dtype = choose_dtype(Z, self.sigmas, FLOAT32_RADIUS)
         self.cache[key] = estimate_mmd2(
             self.comparisons, Z, summary.check_sample, self.sigmas, dtype, weight=summary.weight
         )
@@ -345,12 +349,12 @@ class MMD:
         summary = self.summary
         sample = summary.check_sample
         rows = np.concatenate(sample)
-        coarse = Discrepancy(self.comparisons, sizes_of(sample), self.sigmas, np.float32, COARSE)
+        coarse = EmpiricalMMD(self.comparisons, sizes_of(sample), self.sigmas, np.float32, COARSE)
         if summary.n_rows <= EXACT_ROWS and coarse.on_grid(Z[rows]):
             value = coarse(Z[rows], None, summary.weight_of(rows))[0].clip(min=0)
             return Estimate(value, COARSE.error * value)
-        subsample = self.comparisons.few(sample, ROUGH_ROWS)
-        dtype = precision(Z, self.sigmas, FLOAT32_RADIUS)
+        subsample = self.comparisons.subsample(sample, ROUGH_ROWS)
+        dtype = choose_dtype(Z, self.sigmas, FLOAT32_RADIUS)
         return estimate_mmd2(
             self.comparisons, Z, subsample, self.sigmas, dtype, exact_rows=0, weight=summary.weight
         )

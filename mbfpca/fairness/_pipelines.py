@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from ._attributes import PLAIN, Protection
+from ._attributes import DEFAULT_PROTECTION, Protection
 from ..rows._container import GivenRows
 from ..rows._sources import TableLike
 
@@ -33,11 +33,11 @@ def changed_settings(protection: Protection, pos_label: Hashable) -> dict[str, o
     settings: dict[str, object] = {}
     if pos_label is not None:
         settings["pos_label"] = pos_label
-    if protection.intersect != PLAIN.intersect:
+    if protection.intersect != DEFAULT_PROTECTION.intersect:
         settings["intersect"] = protection.intersect
     if protection.continuous is not None:
         settings["continuous"] = protection.continuous
-    if protection.unknown != PLAIN.unknown:
+    if protection.unknown != DEFAULT_PROTECTION.unknown:
         settings["unknown"] = protection.unknown
     return settings
 

@@ -23,7 +23,7 @@ from .._checks import check_choice, check_number
 from ..fairness._attributes import encode_groups
 from ..fairness._pipelines import steps_of
 from ._page import plain
-from ..rows._container import GivenRows, members
+from ..rows._container import GivenRows, rows_by_code
 from ..rows._sources import as_matrix, dense
 
 # %% ../../nbs/4_internals/reports/01_plots.ipynb #366a0b52
@@ -98,7 +98,7 @@ def plot_groups(Z: ArrayLike, sensitive_features: ArrayLike, *, ax: Axes | None 
     rng = np.random.default_rng(0)
     crowded = len(points) > OVERPLOTTING_ROWS * len(np.unique(points, axis=0))
     handles: dict[str, Artist] = {}
-    for g, own in sorted(enumerate(members(group)), key=lambda cell: -len(cell[1])):
+    for g, own in sorted(enumerate(rows_by_code(group)), key=lambda cell: -len(cell[1])):
         drawn = points[rng.permutation(own[inside[own]])[:MAX_DOTS_PER_GROUP]]
         if points.shape[1] == 1:
             handles[names[g]] = _histogram(ax, drawn, (low[0], high[0]), f"C{g}")

@@ -25,7 +25,6 @@ from mbfpca.rows._sources import (
     combine,
     is_dask,
     map_reduce_in_memory,
-    plain_values,  # noqa: F401
     slice_row_data,
     unmasked,
 )

@@ -15,14 +15,14 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg, sparse
 
-from ._container import Cells, Label, members, stratified
+from ._container import Cells, Label, rows_by_code, stratified_sample
 from ._dask import map_reduce
 from mbfpca.rows._sources import (
     CHUNK_ROWS,
     ChunkFunction,
     ChunkResult,
+    ColumnNames,
     Matrix,
-    Names,
     RowData,
     centre,
     centred_product,
@@ -52,7 +52,7 @@ def _in_columns(
     return visit(chunk[:, columns], row_data)
 
 # %% ../../nbs/4_internals/rows/03_summary.ipynb #6c9d4e10
-def cell_sums(cells: int, columns: Names, chunk: Matrix, row_data: RowData) -> ChunkResult:
+def cell_sums(cells: int, columns: ColumnNames, chunk: Matrix, row_data: RowData) -> ChunkResult:
     "Sum each cell's rows times their coefficients, and find the chunk's constant columns."
     n, cells_per_row = row_data["cell"].shape
     row_starts = cells_per_row * np.arange(n + 1)
@@ -184,10 +184,10 @@ def _samples(cell: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.nda
     """
     n = len(cell)
     budget = 2 * EXACT_ROWS if k <= SAMPLE_COLUMNS else EXACT_ROWS
-    partitions = [members(column - column.min()) for column in cell.T]
+    partitions = [rows_by_code(column - column.min()) for column in cell.T]
 
     def draw_sample() -> Cells:
-        return [rows for cells in partitions for rows in stratified(cells, budget, rng)]
+        return [rows for cells in partitions for rows in stratified_sample(cells, budget, rng)]
 
     first = draw_sample()
     second = first if n <= budget else draw_sample()
@@ -208,7 +208,7 @@ class Summary:
     n_rows: int
     mean: np.ndarray
     unit: float
-    precision: float  # the machine epsilon of the type that X came in
+    eps: float  # the machine epsilon of the type that X came in
     basis: np.ndarray | None  # p x k; None where the coordinates are all the columns themselves
     covariance: np.ndarray
     cell_means: np.ndarray
@@ -258,7 +258,7 @@ def _means(
     cell: np.ndarray,
     label: Label | None,
     weight: np.ndarray,
-    columns: Names,
+    columns: ColumnNames,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Compute the first moments in one pass.
 
@@ -312,7 +312,7 @@ def summarise(
     cell: np.ndarray,
     d: int,
     rng: np.random.Generator,
-    columns: Names = None,
+    columns: ColumnNames = None,
     on_pass: Callable[[], object] = lambda: None,
     label: Label | None = None,
     weight: np.ndarray | None = None,
@@ -358,7 +358,7 @@ def summarise(
         n_rows=n,
         mean=mean,
         unit=unit,
-        precision=float(np.finfo(X.dtype).eps),
+        eps=float(np.finfo(X.dtype).eps),
         basis=_in_all_columns(basis, used, p),
         covariance=matrix / total,
         cell_means=cell_means,

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAX_RANGES', 'CHI2_PER_CUT', 'CHI2_FIRST_CUT', 'MIN_RANGE_ROWS', 'MIN_RANGE_SHARE', 'RANGES_OF_SPARSE_COLUMN',
-           'MAX_BINNING_ROWS', 'EVEN_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'centred_label', 'effective_people',
-           'frequent_categories', 'shortest_decimal_between', 'design_effect', 'cuts_of', 'range_names', 'Partition',
-           'fit_partitions', 'Bins', 'UnseenValues', 'TableEncoder']
+           'MAX_BINNING_ROWS', 'N_QUANTILE_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'centred_label',
+           'effective_people', 'frequent_categories', 'shortest_decimal_between', 'design_effect', 'find_cuts',
+           'range_names', 'Partition', 'fit_partitions', 'Bins', 'UnseenValuesWarning', 'TableEncoder']
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #667cb222
 from collections import Counter
@@ -25,14 +25,14 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import warn
-from ..._format import Saving
+from ..._format import SaveMixin
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
     Label,
     Rows,
     count_people,
-    label_to_predict,
     people_in,
+    read_target,
 )
 from ...rows._sources import ColumnLike, TableLike
 from ._reader import ColumnProblem, ColumnReader, report
@@ -64,7 +64,7 @@ def frequent_categories(column: pd.Series, ids: np.ndarray | None) -> list[str]:
     "List, in sorted order, the categories that enough people have for a model to store them."
     codes, names = category_codes(column)
     people = count_people(codes, ids, len(names))
-    return list(compress(names, people >= FEWEST_PEOPLE))
+    return list(compress(names, people >= MIN_PEOPLE))
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #ac786218
 MAX_RANGES = 16  # in supervised binning; a person can still read that many
@@ -74,7 +74,7 @@ MIN_RANGE_ROWS = 10  # with fewer, a range's average label is that of particular
 MIN_RANGE_SHARE = 0.005  # narrower ranges make the points zigzag
 RANGES_OF_SPARSE_COLUMN = 4  # for the few rows of a column that is nearly all one value
 MAX_BINNING_ROWS = 100_000  # more do not move the cuts
-EVEN_RANGES = 10  # the usual number for a stability index
+N_QUANTILE_RANGES = 10  # the usual number for a stability index
 
 
 def shortest_decimal_between(low: float, high: float) -> float:
@@ -90,8 +90,8 @@ def shortest_decimal_between(low: float, high: float) -> float:
 
 def _quantile_starts(rank: np.ndarray) -> np.ndarray:
     "Find the ranks at which the deciles start. A value of over a tenth of the rows starts a range."
-    tenths = np.quantile(rank, np.arange(1, EVEN_RANGES) / EVEN_RANGES, method="lower")
-    frequent = np.flatnonzero(np.bincount(rank) > len(rank) / EVEN_RANGES)
+    tenths = np.quantile(rank, np.arange(1, N_QUANTILE_RANGES) / N_QUANTILE_RANGES, method="lower")
+    frequent = np.flatnonzero(np.bincount(rank) > len(rank) / N_QUANTILE_RANGES)
     return np.unique(np.concatenate([tenths + 1, frequent]))
 
 
@@ -101,7 +101,7 @@ def _merge_rare_ranges(starts: np.ndarray, rank: np.ndarray, ids: np.ndarray | N
     for start in starts:
         below = people_in((rank >= kept[-1]) & (rank < start), ids)
         above = people_in(rank >= start, ids)
-        if min(below, above) >= FEWEST_PEOPLE:
+        if min(below, above) >= MIN_PEOPLE:
             kept.append(start)
     return kept[1:]
 
@@ -158,7 +158,9 @@ def _supervised_starts(rank: np.ndarray, label: Label, ids: np.ndarray | None) -
     return np.ceil(np.sort(thresholds)).astype(int)
 
 
-def cuts_of(values: np.ndarray, label: Label | None, ids: np.ndarray | None = None) -> list[float]:
+def find_cuts(
+    values: np.ndarray, label: Label | None, ids: np.ndarray | None = None
+) -> list[float]:
     """Find the cut points of a numeric column, in increasing order.
 
     With a `label` they are the significant splits of a decision tree, and without one the deciles.
@@ -224,7 +226,7 @@ def fit_partitions(
             continue
         categories[name] = None
         if name in binned:
-            cuts[name] = cuts_of(as_numbers(column), label, ids)
+            cuts[name] = find_cuts(as_numbers(column), label, ids)
     return categories, cuts
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #e129c03e
@@ -232,7 +234,7 @@ EMPTY = "(empty)"
 OTHER = "(any other)"
 
 
-class Bins(Saving, BaseEstimator):
+class Bins(SaveMixin, BaseEstimator):
     """Discretises a table: each row falls in exactly one bin of each column.
 
     A bin is a category, a range of numbers, the empty value, or the pool of rare and unseen
@@ -274,7 +276,7 @@ class Bins(Saving, BaseEstimator):
             return [*range_names(self.cuts_[name]), EMPTY]
         return [*known, EMPTY, OTHER]
 
-    def encoding(self, name: str) -> str:
+    def describe_encoding(self, name: str) -> str:
         "Describe a column's encoding in words, such as '4 ranges'."
         known = self.categories_[name]
         if known is not None:
@@ -317,7 +319,7 @@ class Bins(Saving, BaseEstimator):
         return np.sum(totals, axis=0) / everyone
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #ed428108
-class UnseenValues(UserWarning):
+class UnseenValuesWarning(UserWarning):
     "Warns of empty numbers and unseen categories, with their counts by column."
 
     def __init__(self, rows: int = 0) -> None:
@@ -329,7 +331,7 @@ class UnseenValues(UserWarning):
         "Count the unseen categories of one column."
         self.unseen[values.name] += len(values)
 
-    def add(self, other: "UnseenValues") -> None:
+    def add(self, other: "UnseenValuesWarning") -> None:
         "Add the counts of other rows."
         self.rows += other.rows
         self.empty += other.empty
@@ -360,17 +362,17 @@ MAX_Z_SCORE = 5.0  # standard deviations; normal data passes it once in two mill
 def _winsorised_mean_and_std(values: np.ndarray) -> tuple[float, float]:
     "Compute the mean and standard deviation, ignoring NaN and outliers and clipping both tails."
     ordered = np.sort(values[~np.isnan(values) & ~is_outlier(values)])
-    if len(ordered) < 2 * FEWEST_PEOPLE:
+    if len(ordered) < 2 * MIN_PEOPLE:
         return 0.0, 0.0
-    low = ordered[FEWEST_PEOPLE - 1]
-    high = ordered[-FEWEST_PEOPLE]
+    low = ordered[MIN_PEOPLE - 1]
+    high = ordered[-MIN_PEOPLE]
     if low == high:
         return low, 0.0
     scaler = StandardScaler().fit(ordered.clip(low, high)[:, None])
     return scaler.mean_[0], scaler.scale_[0]
 
 
-class TableEncoder(Saving, TransformerMixin, BaseEstimator):
+class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
     """Standardises the numbers of a table, and one-hot encodes its categories.
 
     Each encoded column is (value - mean_) / scale_, or 0 where `scale_` is 0.
@@ -403,8 +405,8 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
             problems: list[ColumnProblem] = []
             table = reader.fit_transform(table, problems)
             report(problems)
-        label = None if y is None else label_to_predict(y, len(table))
-        people = Rows(table, ids=ids).one_row_each().X
+        label = None if y is None else read_target(y, len(table))
+        people = Rows(table, ids=ids).one_row_per_person().X
 
         self.reader_ = reader
         # Ranges of two values would only repeat the number.
@@ -426,7 +428,7 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
             raise ValueError("X has no column that can be used.")
         if not any(scale for _, scale in scalings):
             raise ValueError(
-                f"X has no variance once values of under {FEWEST_PEOPLE} people are set aside: "
+                f"X has no variance once values of under {MIN_PEOPLE} people are set aside: "
                 f"its {len(table)} training rows are too few, or too alike."
             )
         self.mean_ = np.array([mean for mean, _ in scalings])
@@ -456,7 +458,7 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
         shape = (len(table), len(self.scale_))
         return sparse.csr_array((data.ravel(), indices.ravel(), starts), shape)
 
-    def times(self, table: pd.DataFrame, V: np.ndarray, is_new: bool = True) -> np.ndarray:
+    def project(self, table: pd.DataFrame, V: np.ndarray, is_new: bool = True) -> np.ndarray:
         """Compute `to_sparse(table) @ V` without building the matrix.
 
         Unseen categories give a warning if `is_new`.
@@ -473,7 +475,7 @@ class TableEncoder(Saving, TransformerMixin, BaseEstimator):
 
         A block is one standardised number, or the one-hot columns of one partition.
         """
-        counts = UnseenValues(len(table))
+        counts = UnseenValuesWarning(len(table))
         divisors = self._divisors()
         first = 0  # of the block's encoded columns
         for name, known in self.categories_.items():

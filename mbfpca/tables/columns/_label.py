@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CODE_PATTERN', 'MAX_CODES_PER_END', 'LONG_NEGATIVE_CODE', 'MAX_QUOTED_LABELS', 'RARE_CLASS', 'label_column',
-           'label_values', 'no_answer_codes', 'refuse_no_answer_codes', 'class_positions', 'as_label_value',
+           'read_label_values', 'no_answer_codes', 'refuse_no_answer_codes', 'class_positions', 'as_label_value',
            'LabelRecord', 'fit_label']
 
 # %% ../../../nbs/5_tables/internals/columns/06_label.ipynb #b8225310
@@ -17,20 +17,20 @@ import numpy as np
 import pandas as pd
 
 from ..._checks import warn
-from ...fairness._attributes import obvious_positive, positive_code
+from ...fairness._attributes import conventional_positive, positive_code
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
-    MOST_CLASSES,
-    MOST_NUMBERED_CLASSES,
+    MAX_CLASSES,
+    MAX_INTEGER_CLASSES,
+    MIN_PEOPLE,
     GivenRows,
     Label,
     as_frame,
     count_people,
-    label_to_predict,
     people_in,
     read_label,
+    read_target,
 )
-from ...rows._dask import plain_values
+from ...rows._sources import plain_values
 from mbfpca.tables.columns._reader import (
     ColumnProblem,
     ColumnReader,
@@ -66,7 +66,7 @@ def _parse_if_numeric(
     numbers = read_numbers(column, notation, values.unit(), found)
     if not found:
         return numbers.convert_dtypes()
-    if kind == "quantity" or count > MOST_NUMBERED_CLASSES:
+    if kind == "quantity" or count > MAX_INTEGER_CLASSES:
         settings = dict(found[0].without("drop").settings)
         if "missing" in settings:
             settings["unlabelled"] = "ignore"
@@ -74,7 +74,7 @@ def _parse_if_numeric(
     return column
 
 
-def label_values(
+def read_label_values(
     column: pd.Series,
     reader: ColumnReader,
     kind: str,
@@ -214,7 +214,7 @@ class LabelRecord:
         "Return the index of a rare class if the `unseen` values may all be rare ones, or else None."
         names = [spelling(value) for value in self.classes]
         rare = [k for k, name in enumerate(names) if name.startswith(RARE_CLASS)]
-        if not rare or people >= FEWEST_PEOPLE * len(rare):
+        if not rare or people >= MIN_PEOPLE * len(rare):
             return None
         found = [spelling(value) for value in unseen.unique()]
         if set(spelling_variants([*names, *found])) & set(found):
@@ -232,13 +232,13 @@ class LabelRecord:
         column = column.rename(self.name)
         problems: list[ColumnProblem] = []
         if self.is_quantity:
-            numbers = label_values(column, reader, "quantity", unlabelled, problems)
+            numbers = read_label_values(column, reader, "quantity", unlabelled, problems)
             report(problems)
             label = read_label(numbers, len(numbers), "quantity", may_be_missing=True)
             refuse_no_answer_codes(label, "quantity")
             return label
 
-        values = label_values(column, reader, "classes", unlabelled, problems)
+        values = read_label_values(column, reader, "classes", unlabelled, problems)
         positions = class_positions(values, self.classes)
         unseen = (positions < 0) & values.notna().to_numpy()
         rare = self._rare_position(values[unseen], people_in(unseen, ids))
@@ -282,7 +282,7 @@ def _anonymise_rare_classes(
         return as_given
     people = count_people(label.codes, ids)
     is_text = [isinstance(value, str) for value in label.values]
-    rare = [k for k in np.flatnonzero((people < FEWEST_PEOPLE) & is_text) if k != positive]
+    rare = [k for k in np.flatnonzero((people < MIN_PEOPLE) & is_text) if k != positive]
     anonymised = list(as_given)
     for number, k in enumerate(rare, 1):
         anonymised[k] = f"{RARE_CLASS} {number}"
@@ -297,21 +297,21 @@ def fit_label(
     `label` was read from the column `given`, with `kind` as the model's `label_kind`.
     """
     if pos_label is not None:
-        if kind == "quantity" or len(label.values) > MOST_CLASSES:
+        if kind == "quantity" or len(label.values) > MAX_CLASSES:
             raise ValueError(
-                f"The label {label.name!r} is a quantity or has over {MOST_CLASSES} values, "
+                f"The label {label.name!r} is a quantity or has over {MAX_CLASSES} values, "
                 f"so {pos_label!r} cannot be its positive class."
             )
         label = replace(label, is_quantity=False)
     if label.is_quantity:
         refuse_no_answer_codes(label, kind)
-        return label_to_predict(label, len(given)), LabelRecord(label.name, True, [], None)
+        return read_target(label, len(given)), LabelRecord(label.name, True, [], None)
 
-    label = label_to_predict(label, len(given))
+    label = read_target(label, len(given))
     codes, first_rows = np.unique(label.codes, return_index=True)
     as_given = [_savable(given.iloc[row]) for row in first_rows[codes >= 0]]
     if pos_label is None:
-        position = obvious_positive(label.values)
+        position = conventional_positive(label.values)
     else:
         named = as_label_value(pos_label, replace(label, values=as_given))
         if named in as_given:

@@ -20,7 +20,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ..._checks import check_choice, require_columns
-from ..._format import Saving
+from ..._format import SaveMixin
 from mbfpca.tables.columns._values import (
     MARKS,
     Notation,
@@ -310,7 +310,7 @@ Missing: TypeAlias = Codes | Mapping[str, Codes]
 
 
 @dataclass(eq=False, repr=False)
-class ColumnReader(Saving, BaseEstimator):
+class ColumnReader(SaveMixin, BaseEstimator):
     """Reads each column of a raw table as numbers or as categories.
 
     After a fit, `numbers_` has an entry for each usable column, which is None for categories.

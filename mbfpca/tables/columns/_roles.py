@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 from ..._checks import check_choice, require_columns, warn
 from ...fairness._attributes import Protection, mid_ranks, read_attributes, read_rows
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
     Attribute,
     GivenRows,
     Label,
@@ -31,7 +31,7 @@ from mbfpca.rows._container import (
     read_label,
 )
 from ...rows._sources import ColumnLike
-from ._label import LabelRecord, fit_label, label_column, label_values
+from ._label import LabelRecord, fit_label, label_column, read_label_values
 from mbfpca.tables.columns._reader import (
     MAX_CATEGORIES,
     ColumnProblem,
@@ -80,12 +80,12 @@ def is_recoding(column: pd.Series, group: np.ndarray) -> bool:
         if rank.max() <= group.max():  # a value for each group, however small
             return True
         tree = DecisionTreeClassifier(
-            max_leaf_nodes=2 * group.max() + 3, min_samples_leaf=FEWEST_PEOPLE, random_state=0
+            max_leaf_nodes=2 * group.max() + 3, min_samples_leaf=MIN_PEOPLE, random_state=0
         )
         tree.fit(rank[:, None], group)
         return _tells(tree.apply(rank[:, None]), group)
     value = pd.factorize(column, use_na_sentinel=False)[0]
-    is_rare = np.bincount(value)[value] < FEWEST_PEOPLE
+    is_rare = np.bincount(value)[value] < MIN_PEOPLE
     return _tells(np.where(is_rare, 0, value + 1), group)
 
 
@@ -240,7 +240,9 @@ class Roles:
             )
         y = None
         if rows.y is not None:
-            y = label_values(label_column(rows), reader, self.label_kind, self.unlabelled, problems)
+            y = read_label_values(
+                label_column(rows), reader, self.label_kind, self.unlabelled, problems
+            )
         return replace(
             rows, groups=pd.DataFrame(groups), y=y, ids=pd.DataFrame(ids) if ids else None
         )
@@ -289,15 +291,17 @@ def read_table(
     found |= dict.fromkeys(raw.columns.difference(features.columns, sort=False), "empty")
 
     rows = roles.coded(given.with_X(features))
-    protected = given.counted().groups
+    protected = given.drop_zero_weight().groups
     # A column may recode one attribute, and say little of the intersections.
-    one_by_one = replace(roles.protection, intersect=False, min_group_size=0, may_be_alone=True)
+    one_by_one = replace(
+        roles.protection, intersect=False, min_group_size=0, allow_single_group=True
+    )
     attributes = read_attributes(protected, len(rows), one_by_one)
     if rows.weight is not None:
         found |= copied_weights(rows.X, rows.weight)
     record = None
     if rows.y is not None:
-        as_given = label_column(paired.counted())
+        as_given = label_column(paired.drop_zero_weight())
         is_categorical = as_given.name in as_list(reader.categorical)
         kind = "classes" if is_categorical else roles.label_kind
         label = replace(rows.y, is_quantity=False) if is_categorical else rows.y

@@ -26,8 +26,7 @@ import pandas as pd
 import pyarrow as pa
 from narwhals.typing import IntoDataFrame
 
-from ...rows._dask import as_pandas
-from ...rows._sources import TableLike
+from ...rows._sources import TableLike, as_pandas
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #552d3177
 def as_numbers(column: pd.Series) -> np.ndarray:

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.base import BaseEstimator
 
-from ..._format import Saving
-from ...rows._container import FEWEST_PEOPLE, count_people
+from ..._format import SaveMixin
+from ...rows._container import MIN_PEOPLE, count_people
 from ..columns._encoding import Bins
 from ._choice import USEFUL_FRACTION, Candidate, Forecast, Limits
 from ._points import Likelihood
@@ -31,7 +31,7 @@ def score_of(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return score
 
 
-class Card(Saving, BaseEstimator):
+class Card(SaveMixin, BaseEstimator):
     "Holds each bin's points, and the lowest score of each band but the first."
 
     saved_as: ClassVar[str] = "card"
@@ -303,7 +303,7 @@ def band_rates(
     "Estimate each band's mean `label` by isotonic regression. Unlabelled rows have no `weight`."
     index = band - 1
     labelled = count_people(np.where(weight > 0, index, -1), ids, n_bands)
-    weight = weight * (labelled[index] >= FEWEST_PEOPLE)
+    weight = weight * (labelled[index] >= MIN_PEOPLE)
     if weight.any():
         weight = weight * weight.sum() / (weight @ weight)  # in people, by Kish's effective size
     people = np.bincount(index, weight, n_bands) + 1

@@ -20,11 +20,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import Seed, check_choice, check_number, generator
-from ..._format import Saving
-from ...auditing._audit import Procedure, examine
-from ...auditing._certificate import Certificate, unless_copied
+from ..._format import SaveMixin
+from ...auditing._audit import AuditSettings, audit_rows
+from ...auditing._certificate import Certificate, void_if_copied
 from ...auditing._verdict import Audit
-from ...estimators._base import all_or_nothing
+from ...estimators._base import restore_on_error
 from ...fairness._attributes import Continuous, Protection
 from ...fairness._groups import label_strata
 from ...reports._page import Page
@@ -58,7 +58,7 @@ def with_comparable_groups(train: Rows[Table], fairness: str, pos_label: Hashabl
     attributes = []
     for attribute in train.groups:
         present = [attribute.subset(stratum).sizes() > 0 for stratum in strata]
-        comparable = attribute.only(np.all(present, axis=0))
+        comparable = attribute.select_groups(np.all(present, axis=0))
         if len(comparable.groups) > 1:
             attributes.append(comparable)
     if not attributes:
@@ -73,7 +73,7 @@ def names_of(columns: str | Sequence[str] | None) -> list[str]:
     return [str(name) for name in as_list(columns)]
 
 
-class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
+class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
     """Base class of the models that fit a raw table, and are certified on held-out rows.
 
     A subclass proposes candidates for its last step, of type `Step`, and adopts the one chosen.
@@ -145,7 +145,7 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
             How many people each row stands for.
         """
         with (
-            all_or_nothing(self),
+            restore_on_error(self),
             user_call(self.get_params()) as notes,
             config_context(transform_output="default"),
         ):
@@ -293,7 +293,7 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         seed = int(rng.integers(2**31))
         test = HoldoutTest(rows, held_out, self.fairness, self.pos_label_, seed, self._limits())
         chosen, certificate = choose(candidates, self._level_function(rows.X, candidates), test)
-        self.certificate_ = unless_copied(certificate, rows)
+        self.certificate_ = void_if_copied(certificate, rows)
         return chosen
 
     def _evaluate(
@@ -302,7 +302,9 @@ class TableModel(Saving, TransformerMixin, BaseEstimator, ABC, Generic[Step]):
         "Audit and explain the chosen model. Nothing here changes its output or its certificate."
         with suppress_warnings():  # the earlier steps have warned of this table
             output = rows.with_X(self._output(rows.X))
-        self.audit_ = examine(output, held_out, Procedure(self.pos_label_), rng, self.certificate_)
+        self.audit_ = audit_rows(
+            output, held_out, AuditSettings(self.pos_label_), rng, self.certificate_
+        )
         self.baseline_ = baseline_figures(rows, held_out, self.pos_label_, rng)
         with suppress_warnings():
             explanation = self._explain(rows, output, held_out, rng)

@@ -18,11 +18,11 @@ from scipy import special
 
 from ..._checks import warn
 from mbfpca.auditing._certificate import (
-    RISK,
+    ALPHA,
     Certificate,
     CertificateWarning,
     cells_of,
-    passes,
+    meets_max_gap,
     prove,
 )
 from ...rows._container import Rows
@@ -79,7 +79,7 @@ class Forecast:
 
     def bounds(self, shares: np.ndarray, margins: int = 1) -> np.ndarray:
         "Estimate the upper bound on the gap of each pair."
-        margin = special.ndtri(1 - RISK) / 2 * np.sqrt(self.inverse_sizes)
+        margin = special.ndtri(1 - ALPHA) / 2 * np.sqrt(self.inverse_sizes)
         return self.gaps(shares).sum(axis=1) + margins * margin
 
     def bound(self, shares: np.ndarray, margins: int = 1) -> float:
@@ -171,7 +171,7 @@ class HoldoutTest:
         arguments = (output, self.held_out, self.fairness, self.pos_label, self.seed)
         max_gap = self.limits.max_gap
         min_ratio = self.limits.min_ratio
-        if max_gap is not None and not passes(*arguments, max_gap):
+        if max_gap is not None and not meets_max_gap(*arguments, max_gap):
             return False
         return min_ratio is None or ratio_passes(*arguments, min_ratio, n_levels)
 

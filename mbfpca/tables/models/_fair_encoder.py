@@ -21,10 +21,10 @@ from ..._checks import Seed, check_number, warn
 from ...estimators._leaks import LeakWarning
 from ...estimators._mbfpca import MbFPCA
 from ...fairness._attributes import Continuous
-from ...rows._container import Rows, label_to_predict
+from ...rows._container import Rows, read_target
 from ...rows._summary import EXACT_ROWS
 from .._messages import suppress_warnings
-from ..columns._encoding import EVEN_RANGES, TableEncoder
+from ..columns._encoding import N_QUANTILE_RANGES, TableEncoder
 from ..columns._expected import expected_label
 from ..columns._reader import Missing
 from ._chain import TableModel, with_comparable_groups
@@ -246,7 +246,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         self.encoder_ = TableEncoder().fit(train.X, label, self.reader_, train.ids)
         encoded = encode(self.encoder_, train)
         if label_weight:
-            expected = expected_label(replace(encoded, y=label_to_predict(train.y, len(train))))
+            expected = expected_label(replace(encoded, y=read_target(train.y, len(train))))
             if expected is None:
                 warn("No column predicts the label beyond chance, so the output ignores it.")
                 label_weight = 0.0
@@ -266,7 +266,9 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         )
         self.projection_.set_params(**shared_settings)
         # The projection takes its rows for independent, and would mistake repeated noise for a leak.
-        people = with_comparable_groups(encoded.one_row_each(), self.fairness, self.pos_label_)
+        people = with_comparable_groups(
+            encoded.one_row_per_person(), self.fairness, self.pos_label_
+        )
         # With a limit on the gap, the certificate speaks for the result, and the projection does not.
         names = self.encoder_.get_feature_names_out()
         fit_projection(self.projection_, names, people, warn_of_leaks=self.max_gap is None)
@@ -291,7 +293,9 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         width = sum(1 if known is None else len(known) for known in others)
         if width >= self.n_components:
             return with_stand_ins
-        return [name for name in with_stand_ins if len(bins.cuts_.get(name, [])) + 1 < EVEN_RANGES]
+        return [
+            name for name in with_stand_ins if len(bins.cuts_.get(name, [])) + 1 < N_QUANTILE_RANGES
+        ]
 
     def _level_function(
         self, table: pd.DataFrame, candidates: list[Candidate[FairQuantizer | None]]
@@ -345,7 +349,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         "Encode and project a table. Unseen categories give a warning only if it `is_new`."
         # BLAS rounds by layout, and a loaded model has another.
         V = np.ascontiguousarray(self.projection_.components_.T)
-        return self.encoder_.times(table, V, is_new) - self.projection_.mean_ @ V
+        return self.encoder_.project(table, V, is_new) - self.projection_.mean_ @ V
 
     def _contributions(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         "Compute what each column adds to the projection, as rows x components."

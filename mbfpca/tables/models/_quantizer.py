@@ -22,14 +22,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._checks import Seed, check_number, generator, keep_warning_filters
-from ..._format import Saving
-from ..._threads import suitable_threads
-from ...estimators._base import all_or_nothing
+from ..._format import SaveMixin
+from ..._threads import serial_if_small
+from ...estimators._base import restore_on_error
 from ...fairness._attributes import Continuous, Protection, read_rows
 from ...fairness._groups import Comparisons, compare_groups
-from ...rows._container import FEWEST_PEOPLE, GivenRows, Rows, label_to_predict
-from ...rows._dask import as_pandas
-from ...rows._sources import ColumnLike, TableLike
+from ...rows._container import MIN_PEOPLE, GivenRows, Rows, read_target
+from ...rows._sources import ColumnLike, TableLike, as_pandas
 from ..columns._encoding import centred_label
 from ..columns._label import no_answer_codes
 
@@ -167,15 +166,15 @@ def _kmeans_centres(points: np.ndarray, n_levels: int, rng: np.random.Generator)
     rounded = np.round(
         (sample - sample.mean(axis=0)) * _unit_variance_scale(sample), DISTINCT_DIGITS
     )
-    max_count = min(len(np.unique(rounded, axis=0)), max(len(sample) // FEWEST_PEOPLE, 1))
+    max_count = min(len(np.unique(rounded, axis=0)), max(len(sample) // MIN_PEOPLE, 1))
     count = min(max(count, n_levels), max_count)
     kmeans = KMeans(
         count, n_init=1, max_iter=MAX_KMEANS_ITER, random_state=int(rng.integers(2**31))
     )
-    with suitable_threads(0):  # threads would change the last bits
+    with serial_if_small(0):  # threads would change the last bits
         kmeans.fit(sample)
     sizes = np.bincount(kmeans.labels_, minlength=count)
-    return kmeans.cluster_centers_[sizes >= min(FEWEST_PEOPLE, len(sample))]
+    return kmeans.cluster_centers_[sizes >= min(MIN_PEOPLE, len(sample))]
 
 # %% ../../../nbs/5_tables/internals/models/03_quantizer.ipynb #30de6f74
 class Clusters(NamedTuple):
@@ -208,7 +207,7 @@ def find_clusters(
     centred = X - X.mean(axis=0)
     metric = _metric(centred, Y, label_weight)
     points = X @ metric
-    centres = _kmeans_centres(rows.with_X(points).one_row_each().X, n_levels, rng)
+    centres = _kmeans_centres(rows.with_X(points).one_row_per_person().X, n_levels, rng)
     occupied, cluster = np.unique(_nearest_centre(points, centres), return_inverse=True)
     member = sparse.csr_array((weight / weight.sum(), (cluster, np.arange(len(X)))))
 
@@ -232,7 +231,7 @@ def find_clusters(
 
 # %% ../../../nbs/5_tables/internals/models/03_quantizer.ipynb #82696a96
 @dataclass(eq=False, repr=False)
-class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Quantise rows to a few points, on which the groups have nearly the same distribution.
 
     Parameters
@@ -300,7 +299,7 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         sample_weight: ColumnLike | None = None,
     ) -> Self:
         "Fit to the dense rows of `X`, usually the output of a fair projection."
-        with all_or_nothing(self), keep_warning_filters():
+        with restore_on_error(self), keep_warning_filters():
             clusters = self._find_clusters(
                 GivenRows.paired(X, sensitive_features, y, sample_weight)
             )
@@ -331,7 +330,7 @@ class FairQuantizer(Saving, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         )
         Y = np.empty((len(rows), 0))
         if self.label_weight:
-            label = label_to_predict(rows.y, len(rows))
+            label = read_target(rows.y, len(rows))
             if label.is_quantity and (codes := no_answer_codes(label.values)):
                 raise ValueError(
                     f"y has values far from all its others, like codes for no answer: {codes}. "

@@ -18,9 +18,9 @@ import pandas as pd
 from scipy.special import betaincinv, ndtri
 
 from mbfpca.auditing._certificate import (
-    BEYOND_REACH,
+    ALPHA,
     RATIO_COLUMNS,
-    RISK,
+    TRUNCATED_MASS,
     Certificate,
     likely_counts,
     sampled_cells,
@@ -39,7 +39,7 @@ def normal_ratio_bound(
     a = rate * m + 1
     b = other_rate * n + 1
     variance = 1 / a - 1 / (m + 2) + 1 / b - 1 / (n + 2)
-    return a / (m + 2) / (b / (n + 2)) * np.exp(ndtri(RISK) * np.sqrt(variance))
+    return a / (m + 2) / (b / (n + 2)) * np.exp(ndtri(ALPHA) * np.sqrt(variance))
 
 
 class Counts(NamedTuple):
@@ -85,7 +85,7 @@ def _tail_probability(counts: Counts, p: np.ndarray, q: np.ndarray) -> np.ndarra
     survival = pmf_A[:, ::-1].cumsum(axis=1)[:, ::-1]
     at_least = np.take_along_axis(survival, place.clip(0, A.shape[1] - 1), axis=1)
     at_least[place >= A.shape[1]] = 0
-    return (pmf_B * at_least).sum(axis=1) + 2 * BEYOND_REACH
+    return (pmf_B * at_least).sum(axis=1) + 2 * TRUNCATED_MASS
 
 # %% ../../../nbs/5_tables/internals/models/08_ratio.ipynb #d29516df
 NUISANCE_RISK_FRACTION = 0.01  # for each of three limits; all three widen the margin by 1%
@@ -99,7 +99,7 @@ def _clopper_pearson_lower(selected: int, people: int, risk: float) -> float:
     return float(betaincinv(selected, people - selected + 1, risk)) if selected else 0.0
 
 
-def proves(counts: Counts, ratio: float, risk: float = RISK) -> bool:
+def proves(counts: Counts, ratio: float, risk: float = ALPHA) -> bool:
     """Test whether the first group's true rate p is at least `ratio` times the second's, q.
 
     This is an exact unconditional test at level `risk`. As in Berger and Boos (1994), the nuisance
@@ -164,7 +164,7 @@ def count_cut_offs(
     found = []
     strata = sampled_cells(rows, held_out, fairness, pos_label, np.random.default_rng(seed))
     for attribute, label, cells in strata:
-        names = attribute.shown_groups()
+        names = attribute.anonymised_groups()
         selected = [is_selected[cell].sum(axis=0).tolist() for cell in cells]
         for g, h in permutations(range(len(cells)), 2):
             for k in range(1, n_bands):
@@ -212,7 +212,7 @@ def _ratio_upper_bound(cut_offs: list[CutOff]) -> float:
     if not cut_offs:
         return 1.0
     counts = cut_offs[-1].counts
-    risk = RISK / len(cut_offs)
+    risk = ALPHA / len(cut_offs)
     inner = RATIO_GRID[1:-1]
     first_significant = bisect_left(inner, True, key=lambda ratio: proves(counts, 1 / ratio, risk))
     return float(RATIO_GRID[1 + first_significant])

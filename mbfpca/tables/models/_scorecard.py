@@ -22,18 +22,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import Seed, check_choice, check_number, require_columns, warn
 from ..._threads import serial_blas
-from ...auditing._certificate import listed
+from ...auditing._certificate import quote_names
 from ...fairness._attributes import Continuous
 from ...fairness._groups import Comparisons, compare_groups
 from mbfpca.rows._container import (
-    FEWEST_PEOPLE,
+    MIN_PEOPLE,
     GivenRows,
     Rows,
     count_people,
     people_in,
 )
 from ...rows._sources import ColumnLike, TableLike
-from ..columns._encoding import Bins, UnseenValues, effective_people
+from ..columns._encoding import Bins, UnseenValuesWarning, effective_people
 from ..columns._label import LabelRecord, label_column
 from ..columns._reader import Missing, as_list
 from ..columns._values import as_table
@@ -95,7 +95,7 @@ def columns_without_points(
         elif name in bins.cuts_ and not bins.cuts_[name]:
             reasons[name] = "no cut of it predicts the label beyond chance"
         else:
-            reasons[name] = f"fewer than two of its values are those of {FEWEST_PEOPLE} people"
+            reasons[name] = f"fewer than two of its values are those of {MIN_PEOPLE} people"
     return reasons
 
 
@@ -106,7 +106,7 @@ def no_points_message(unscored: Mapping[str, str], left_out: Mapping[str, str]) 
         names.setdefault(reason, []).append(name)
     for name, reason in left_out.items():
         names.setdefault(f"left out ({reason})", []).append(name)
-    causes = [f"{listed(columns)}: {reason}" for reason, columns in names.items()]
+    causes = [f"{quote_names(columns)}: {reason}" for reason, columns in names.items()]
     message = f"No column can be given points. {'; '.join(causes)}."
     return f"{message} {KEEP_STAND_INS_ADVICE}" if STAND_IN_REASON in names else message
 
@@ -126,7 +126,7 @@ def fit_points(
     """
     n_bins = len(bins.shares_)
     codes = bins.codes(train.X)
-    is_fixed_at_zero = count_people(codes, train.ids, n_bins) < FEWEST_PEOPLE
+    is_fixed_at_zero = count_people(codes, train.ids, n_bins) < MIN_PEOPLE
     is_fixed_at_zero[list(excluded)] = True
     design, steps = design_of(bins, is_fixed_at_zero, directions)
     unscored = columns_without_points(bins, design, excluded)
@@ -212,7 +212,7 @@ def describe_bins(
     labelled = ~np.isnan(label)
     weight = train.weights
     people = count_people(np.where(labelled[:, None], codes, -1), train.ids, len(bins.shares_))
-    mass = np.where(people >= FEWEST_PEOPLE, totals(weight * labelled), np.nan)
+    mass = np.where(people >= MIN_PEOPLE, totals(weight * labelled), np.nan)
     return bins.describe().assign(
         rows=totals(np.ones(len(codes))).astype(int),
         label_rate=totals(weight * np.nan_to_num(label)) / mass,
@@ -229,7 +229,7 @@ def describe_bands(
     overall = float(np.average(label, weights=labelled))
 
     def shares(members: np.ndarray) -> np.ndarray:
-        if people_in(members, rows.ids) < FEWEST_PEOPLE:
+        if people_in(members, rows.ids) < MIN_PEOPLE:
             return np.full(n_bands, np.nan)
         totals = np.bincount(band - 1, rows.weights * members, n_bands)
         return totals / totals.sum()
@@ -243,7 +243,7 @@ def describe_bands(
         "share": shares(held_out),
     }
     for attribute in rows.groups:
-        for code, name in enumerate(attribute.shown_groups()):
+        for code, name in enumerate(attribute.anonymised_groups()):
             table[f"share of {name}"] = shares(held_out & (attribute.codes == code))
     return pd.DataFrame(table)
 
@@ -255,7 +255,7 @@ def describe_columns(card: Card, bins: Bins, reasons: Mapping[str, str]) -> pd.D
     for name, span in spans.items():
         used = bool(card.points_[span].any())
         note = "" if used else reasons.get(name, "gets no points")
-        rows.append((name, used, bins.encoding(name), note))
+        rows.append((name, used, bins.describe_encoding(name), note))
     rows += [(name, False, "", reason) for name, reason in reasons.items() if name not in spans]
     return pd.DataFrame(rows, columns=["column", "used", "encoding", "note"])
 
@@ -413,12 +413,12 @@ class FairScorecard(TableModel[Card]):
         check_is_fitted(self)
         given = GivenRows.paired(X, y=y, weight=sample_weight)
         given = given.with_X(as_table(given.X))
-        counted = given.counted()
+        counted = given.drop_zero_weight()
         label = self._label().read(label_column(counted), self.reader_, self.unlabelled)
         labelled = label.codes >= 0
         if not labelled.any():
             raise ValueError("No row has a label, so there is nothing to score.")
-        weight = Rows(counted.X, weight=given.counted_weight()).weights[labelled]
+        weight = Rows(counted.X, weight=given.nonzero_weight()).weights[labelled]
         if label.is_quantity:
             predicted = self.predict(counted.X)[labelled]
             return float(r2_score(label.numbers()[labelled], predicted, sample_weight=weight))
@@ -513,7 +513,7 @@ class FairScorecard(TableModel[Card]):
                 advice += ", or `label_kind='quantity'` if it is a grade or a count"
             raise ValueError(
                 f"A scorecard needs two classes or a quantity, and the label {label.name!r} "
-                f"has {len(label.classes)} classes: {listed([str(each) for each in label.classes])}. "
+                f"has {len(label.classes)} classes: {quote_names([str(each) for each in label.classes])}. "
                 f"Pass {advice}."
             )
         # Text beside a number must not turn the number into text.
@@ -544,7 +544,7 @@ class FairScorecard(TableModel[Card]):
         lost = [name for name in directions if unscored.get(name) == STAND_IN_REASON]
         if lost:
             warn(
-                f"These columns get no points: {listed(lost)}. Each has a range that stands in for a "
+                f"These columns get no points: {quote_names(lost)}. Each has a range that stands in for a "
                 "group, which cannot be denied points while the others only rise or only fall. "
                 + KEEP_STAND_INS_ADVICE
             )
@@ -606,7 +606,7 @@ class FairScorecard(TableModel[Card]):
     def _codes(self, table: pd.DataFrame) -> np.ndarray:
         "Find each value's bin, and warn of categories that the fit did not see."
         codes = self.encoder_.codes(table)
-        unseen = UnseenValues(len(table))
+        unseen = UnseenValuesWarning(len(table))
         for column, (name, span) in zip(codes.T, self.encoder_.spans().items(), strict=True):
             is_other = column == span.stop - 1  # of categories, the last bin is "any other"
             if name not in self.encoder_.cuts_ and is_other.any():

@@ -20,18 +20,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import generator, warn
 from ..._format import checksum_of
-from ...auditing._audit import Procedure, examine
-from ...auditing._certificate import Certificate, listed, prove, unless_copied
+from ...auditing._audit import AuditSettings, audit_rows
+from ...auditing._certificate import Certificate, prove, quote_names, void_if_copied
 from ...auditing._sections import certificate_sections, histogram_section
 from ...auditing._verdict import DECISIONS, Audit, Verdict, by_audit, by_certificate
-from ...fairness._attributes import is_large
+from ...fairness._attributes import has_min_size
 from ...fairness._groups import label_strata
 from ...reports._page import Page, Section, as_text, listing
 from ...rows._container import RARE_GROUP, Attributes, GivenRows, Label, Rows, read_label
 from ...rows._sources import ColumnLike, TableLike
 from .._messages import user_call
 from ..columns._batches import check_batch
-from ..columns._label import as_label_value, label_column, label_values
+from ..columns._label import as_label_value, label_column, read_label_values
 from ..columns._reader import ColumnProblem, ColumnReader, report
 from ..columns._roles import Roles
 from ..columns._values import as_known_groups, as_table
@@ -70,7 +70,9 @@ def audit_within_labels(
     audits = []
     for within in label_strata(certificate.fairness, output.y, len(output), pos_label).values():
         rows = replace(output.subset(within), y=None)
-        audits.append(examine(rows, audited[within], Procedure(curve_shares=()), rng, certificate))
+        audits.append(
+            audit_rows(rows, audited[within], AuditSettings(curve_shares=()), rng, certificate)
+        )
     return max(audits, key=lambda found: (DECISIONS.index(found.decide()), found.leakage))
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #f0b39eb2
@@ -88,14 +90,14 @@ def with_certified_groups(
             attribute = attribute._replace(groups=as_known_groups(attribute.groups, certified))
             absent = [name for name in certified if name not in attribute.groups]
             attribute = attribute._replace(groups=[*attribute.groups, *absent])
-            kept = is_large(attribute, min_group_size) | np.isin(attribute.groups, certified)
+            kept = has_min_size(attribute, min_group_size) | np.isin(attribute.groups, certified)
         else:  # a quantity's ranges are cut afresh
             kept = np.ones(len(attribute.groups), bool)
         if kept.sum() > 1:
-            attributes.append(attribute.only(kept))
-            uncovered += attribute.only(~kept).shown_groups()
+            attributes.append(attribute.select_groups(kept))
+            uncovered += attribute.select_groups(~kept).anonymised_groups()
         else:
-            uncovered += attribute.shown_groups()
+            uncovered += attribute.anonymised_groups()
     # What the fit did not cover stays uncovered, unless it is compared here.
     compared = {name for attribute in attributes for name in attribute.groups}
     earlier = [name for name in certificate.uncovered if RARE_GROUP not in name]
@@ -112,7 +114,7 @@ def read_new_rows(
 ) -> Rows[pd.DataFrame]:
     "Read new rows with a fitted `reader`, keeping every group that the certificate `certificate` covers."
     least_size = roles.protection.min_group_size
-    every_group = replace(roles.protection, min_group_size=0, may_be_alone=True)
+    every_group = replace(roles.protection, min_group_size=0, allow_single_group=True)
     roles = replace(roles, protection=every_group)
 
     given = GivenRows.paired(table, weight=weight)
@@ -170,7 +172,7 @@ class Check:
         "Say what shows that the model does not work as it did at the fit, or give an empty string."
         used = [name for name in self.moved if name in self.used]
         if used:
-            return f"The model uses columns that have drifted far: {listed(used)}."
+            return f"The model uses columns that have drifted far: {quote_names(used)}."
         if self.band_check is not None and self.band_check.has_moved:
             return "The mix of bands has moved far."
         if self.band_check is not None and self.band_check.has_stopped_predicting:
@@ -211,7 +213,7 @@ class Check:
     def drift_in_words(self) -> str:
         "Say which columns have drifted, or give an empty string if drift was not measured."
         if self.moved:
-            return f"These columns have moved far from the fit's rows: {listed(self.moved)}."
+            return f"These columns have moved far from the fit's rows: {quote_names(self.moved)}."
         return "No column has moved far from the fit's rows." if len(self.drift) else ""
 
     def summary(self) -> dict[str, object]:
@@ -290,14 +292,16 @@ def _read_without_groups(
     has_ids = all(name in table for name in roles.ids)
     ids = table[roles.ids] if roles.ids and has_ids else None
     given = GivenRows.paired(table, weight=weight, ids=ids).with_X(reader.transform(table))
-    return Rows(given.counted().X, weight=given.counted_weight(), ids=given.counted_ids())
+    return Rows(
+        given.drop_zero_weight().X, weight=given.nonzero_weight(), ids=given.nonzero_weight_ids()
+    )
 
 
 def _read_new_label(
     model: BaseEstimator, given: GivenRows[pd.DataFrame], ids: np.ndarray | None
 ) -> Label:
     "Read the label of the new rows that have weight, against the fit's record of its classes."
-    column = label_column(given.counted())
+    column = label_column(given.drop_zero_weight())
     within_classes = model.fairness != "dp"
     unlabelled = model.unlabelled if within_classes else "ignore"
     record = model.label_
@@ -308,7 +312,7 @@ def _read_new_label(
         "this label means what the fit's did."
     )
     problems: list[ColumnProblem] = []
-    values = label_values(column, model.reader_, "auto", unlabelled, problems)
+    values = read_label_values(column, model.reader_, "auto", unlabelled, problems)
     report(problems)
     return read_label(values, len(values), "classes", may_be_missing=True)
 
@@ -330,7 +334,7 @@ def _judge_new_rows(
         certificate = with_ratio(
             certificate, transformed, everyone, pos_label, seed, min_ratio, n_bands
         )
-    certificate = unless_copied(certificate, rows)
+    certificate = void_if_copied(certificate, rows)
     if certificate.has_limit:
         return certificate, None
     audit = audit_within_labels(transformed, everyone, pos_label, certificate, generator(seed))
@@ -382,7 +386,7 @@ def check_model(
         certificate = None
         audit = None
         if lacking:
-            notes.append(f"A decision needs {listed(lacking)}.")
+            notes.append(f"A decision needs {quote_names(lacking)}.")
         else:
             certificate, audit = _judge_new_rows(model, rows, output.X, pos_label)
     return Check(

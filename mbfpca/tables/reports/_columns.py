@@ -18,9 +18,9 @@ from scipy import sparse, stats
 from sklearn.linear_model import Ridge
 
 from ..._checks import warn
-from ...auditing._certificate import RISK
+from ...auditing._certificate import ALPHA
 from ...fairness._gaps import weighted_auc
-from ...rows._container import FEWEST_PEOPLE, Rows
+from ...rows._container import MIN_PEOPLE, Rows
 from ...rows._sources import TableLike
 from ..columns._encoding import Bins
 from mbfpca.tables.reports._cost import (
@@ -41,14 +41,14 @@ def find_stand_ins(bins: Bins, train: Rows[pd.DataFrame]) -> pd.DataFrame:
     codes = bins.codes(train.X)
     described = bins.describe()
     found = []
-    for attribute in train.groups.shown():
+    for attribute in train.groups.anonymised():
         counts = np.zeros((len(attribute.groups), len(described)), int)
         for code in range(len(attribute.groups)):
             members = codes[attribute.codes == code]
             counts[code] = np.bincount(members.ravel(), minlength=len(described))
         sizes = attribute.sizes()[:, None]
-        low = np.nan_to_num(stats.beta.ppf(RISK, counts, sizes - counts + 1), nan=0)
-        high = np.nan_to_num(stats.beta.isf(RISK, counts + 1, sizes - counts), nan=1)
+        low = np.nan_to_num(stats.beta.ppf(ALPHA, counts, sizes - counts + 1), nan=0)
+        high = np.nan_to_num(stats.beta.isf(ALPHA, counts + 1, sizes - counts), nan=1)
         for k in np.flatnonzero(low.max(axis=0) >= STAND_IN_RATIO * high.min(axis=0)):
             column, value = described.iloc[k]
             found.append((column, value, int(k), attribute.groups[low[:, k].argmax()]))
@@ -99,7 +99,7 @@ def most_different_groups(rows: Rows[TableLike], target: np.ndarray) -> tuple[Gr
             Group(name, rows.weights * (attribute.codes == code))
             for code, name in enumerate(attribute.groups)
         ]
-        large = [group for group in groups if np.count_nonzero(group.weight) >= FEWEST_PEOPLE]
+        large = [group for group in groups if np.count_nonzero(group.weight) >= MIN_PEOPLE]
         ranked = sorted(large if len(large) > 1 else groups, key=mean_label)
         pairs.append((ranked[-1], ranked[0]))
     return max(pairs, key=lambda pair: mean_label(pair[0]) - mean_label(pair[1]))
@@ -173,7 +173,7 @@ class Effects:
             swapped = self.rank(self.total - part + part_of_other)
 
             holders = self.weight * (column == stand_in.bin)
-            if np.count_nonzero(holders) < FEWEST_PEOPLE:  # the rates would be their decisions
+            if np.count_nonzero(holders) < MIN_PEOPLE:  # the rates would be their decisions
                 table.append((values[other], np.nan, np.nan))
                 continue
             selected = _weighted_mean(self.ranked >= self.cut_off, holders)
@@ -263,10 +263,10 @@ def explain_decisions(
     `is_band` says that the output is a rank already. `unconstrained` is each row's score with no
     constraint, if the model has one.
     """
-    rows = replace(rows, groups=rows.groups.shown())
+    rows = replace(rows, groups=rows.groups.anonymised())
     target = target_of(output, pos_label)
     ranking = fit_ranking(output.subset(~held_out), target[~held_out])
-    counted = held_out & rows.one_per_person(rng)
+    counted = held_out & rows.sample_person_rows(rng)
     people = output.subset(counted)
     if is_band:
         level = people.X[:, 0].astype(int)

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from ...auditing._audit import Procedure, testable, worst_figures
+from ...auditing._audit import AuditSettings, drop_small_groups, worst_figures
 from ...auditing._leakage import CrossValidation, make_folds, model_of_label
 from ...auditing._probes import Probe, tree_probe
-from ...fairness._attributes import obvious_positive, positive_code
-from ...fairness._gaps import Interval, group_rates, ratio_of_rates
+from ...fairness._attributes import conventional_positive, positive_code
+from ...fairness._gaps import Interval, disparate_impact_ratio, group_rates
 from ...fairness._groups import label_strata
-from ...rows._container import FEWEST_PEOPLE, Attribute, Label, Rows, people_in
+from ...rows._container import MIN_PEOPLE, Attribute, Label, Rows, people_in
 from ...rows._sources import TableLike
 
 # %% ../../../nbs/5_tables/internals/reports/03_cost.ipynb #d230a742
@@ -39,13 +39,15 @@ def baseline_figures(
     seed = int(rng.integers(2**31))
     each = []
     for attribute in rows.groups:
-        folds, _ = testable(make_folds(rows, attribute, held_out, BASELINE_LEAKAGE_ROWS, rng))
+        folds, _ = drop_small_groups(
+            make_folds(rows, attribute, held_out, BASELINE_LEAKAGE_ROWS, rng)
+        )
         validation = CrossValidation(folds, seed)
         probe = Probe(tree_probe(len(folds.rows), validation.classes, seed), "raw")
         value, low, high, *_ = max(validation.score(probe, True).values())
         figures = {"leakage": Interval(value, low, high)}
         if rows.y is not None:
-            folds = make_folds(rows, attribute, held_out, Procedure.max_rows, rng)
+            folds = make_folds(rows, attribute, held_out, AuditSettings.max_rows, rng)
             figures |= model_of_label(folds, pos_label, seed)[0]
         each.append(figures)
     worst = worst_figures(each)
@@ -61,7 +63,7 @@ def has_positive_end(label: Label | None, pos_label: Hashable) -> bool:
     "Tell whether it is known which end of a ranking is selected."
     if label is None or label.is_quantity or pos_label is not None:
         return True
-    return obvious_positive(label.values) is not None
+    return conventional_positive(label.values) is not None
 
 
 def target_of(rows: Rows[np.ndarray], pos_label: Hashable) -> np.ndarray:
@@ -89,7 +91,7 @@ def fit_ranking(train: Rows[np.ndarray], target: np.ndarray) -> Callable[[np.nda
 # %% ../../../nbs/5_tables/internals/reports/03_cost.ipynb #5e740886
 def _without_tiny_groups(attribute: Attribute) -> Attribute:
     "Leave out the groups whose rates would reveal particular people's decisions."
-    return attribute.only(attribute.sizes() >= FEWEST_PEOPLE)
+    return attribute.select_groups(attribute.sizes() >= MIN_PEOPLE)
 
 
 def selection_rates(rows: Rows[TableLike], level: np.ndarray) -> pd.DataFrame:
@@ -104,7 +106,7 @@ def selection_rates(rows: Rows[TableLike], level: np.ndarray) -> pd.DataFrame:
         for lowest in range(2, level.max() + 1):
             selected = level[known] >= lowest
             rates = group_rates(selected, group, weight)[0]
-            ratio = ratio_of_rates(selected, group, weight)
+            ratio = disparate_impact_ratio(selected, group, weight)
             for name, rate in zip(attribute.groups, rates, strict=True):
                 table.append((attribute.name, lowest, name, rate, ratio.value, ratio.low))
     return pd.DataFrame(
@@ -136,7 +138,7 @@ COST_COLUMNS = [
 def mean_label(target: np.ndarray, weight: np.ndarray, ids: np.ndarray | None = None) -> float:
     "Average the known `target`, or give NaN if that would reveal a few people's labels."
     counted = ~np.isnan(target) & (weight > 0)
-    if people_in(counted, ids) < FEWEST_PEOPLE:
+    if people_in(counted, ids) < MIN_PEOPLE:
         return np.nan
     return float(np.average(target[counted], weights=weight[counted]))
 

@@ -20,7 +20,7 @@ from ...auditing._sections import with_interval
 from ...auditing._verdict import Audit
 from ...fairness._gaps import UNDEFINED, Interval, concordance
 from ...reports._page import Section, add_legend, as_text, new_axes
-from ...rows._container import FEWEST_PEOPLE, Rows
+from ...rows._container import MIN_PEOPLE, Rows
 from ...rows._sources import TableLike
 from ..columns._encoding import Bins, effective_people
 from ._cost import mean_label
@@ -173,7 +173,7 @@ def _predictive_power(
 ) -> Interval:
     "Compute the bands' AUC, or the R² of their predictions. It is undefined for a constant label."
     known = ~np.isnan(target)
-    if known.sum() < FEWEST_PEOPLE or not np.ptp(target[known]):
+    if known.sum() < MIN_PEOPLE or not np.ptp(target[known]):
         return UNDEFINED
     if measure == "r2":
         return r_squared(target[known], predicted[known], weight[known])
@@ -206,7 +206,7 @@ def check_bands(
     table["label_rate"] = [mean_label(target, weight * (band == k), output.ids) for k in bands.band]
     measure = "r2" if output.label.is_quantity else "roc_auc"
     predicted = bands.label_rate.to_numpy()[band - 1]
-    once = output.one_per_person(np.random.default_rng(0))
+    once = output.sample_person_rows(np.random.default_rng(0))
     now = _predictive_power(band[once], predicted[once], target[once], weight[once], measure)
     at_fit = UNDEFINED if audit is None else audit.figures.get(measure, UNDEFINED)
     labelled = pd.Series(~np.isnan(target)).groupby(band).mean()

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._format import checksum_of
-from ...auditing._certificate import Certificate, listed
+from ...auditing._certificate import Certificate, quote_names
 from ...auditing._sections import certificate_sections, curve_section, figures_table
 from ...auditing._verdict import Audit, closing_sections, picture_sections, usefulness_in_words
 from ...fairness._gaps import Interval
@@ -351,7 +351,7 @@ def _reservations(model: BaseEstimator) -> list[str]:
     reservations = []
     used = model.stand_ins_[model.stand_ins_.used]
     if len(used):
-        names = listed(list(used.column + " = " + used.value))
+        names = quote_names(list(used.column + " = " + used.value))
         reservations.append(f"The model uses values that stand in for a group: {names}.")
     if model.audit_.useless:
         reservations.append("The label is predicted no better than by guessing.")

@@ -1,5 +1,8 @@
 "A scorecard's points can be defended, its rates hold for new people, and its limits are met or named."
 
+import re
+from ast import literal_eval
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +12,12 @@ from sklearn.metrics import roc_auc_score
 from mbfpca import FairEncoder, FairScorecard, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def advised(message):
+    "The settings and values that a message says to pass."
+    advice = str(message).partition("Pass ")[2]
+    return {name: literal_eval(value) for name, value in re.findall(r"`(\w+)=([^`]+)`", advice)}
 
 
 def borrowers(n=3000, seed=0):
@@ -176,8 +185,7 @@ def test_cut_offs_that_ties_forbid_are_refused_with_some_that_work():
     card = FairScorecard("group", max_gap=0.3, cut_offs=[0.62])
     with pytest.raises(ValueError, match="same score") as error:
         card.fit(table, y)
-    (remedy,) = error.value.args[0].remedies
-    assert len(card.set_params(cut_offs=remedy.value).fit(table, y).bands_) == 2
+    assert len(card.set_params(**advised(error.value)).fit(table, y).bands_) == 2
 
 
 def test_a_useless_card_does_not_stand_in_for_a_tied_one():
@@ -191,8 +199,7 @@ def test_a_useless_card_does_not_stand_in_for_a_tied_one():
     card = FairScorecard("group", max_gap=0.9, cut_offs=[0.2])
     with pytest.raises(ValueError, match="same score") as error:
         card.fit(table, y)
-    (remedy,) = error.value.args[0].remedies
-    card.set_params(cut_offs=remedy.value).fit(table, y)
+    card.set_params(**advised(error.value)).fit(table, y)
     assert roc_auc_score(y, card.transform(table)[:, 0]) > 0.7
 
 
@@ -212,7 +219,7 @@ def test_a_limit_out_of_reach_names_one_that_gives_a_useful_model(model):
     with pytest.warns(UserWarning, match="within reach") as caught:
         model.fit(table, y)
     (message,) = [each.message.args[0] for each in caught if "within reach" in str(each.message)]
-    model.set_params(**{each.setting: each.value for each in message.remedies}).fit(table, y)
+    model.set_params(**advised(message)).fit(table, y)
     assert model.decide() == "pass"
     table, y = borrowers(5000, 1)
     assert roc_auc_score(y, y.groupby(model.transform(table)[:, 0]).transform("mean")) > 0.72

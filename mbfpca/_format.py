@@ -119,7 +119,8 @@ def _serialise_field(value: object, kind: type) -> object:
     if kind is dict and isinstance(value, dict):
         return _to_json_types(list(value.items()))
     if kind is np.ndarray and isinstance(value, np.ndarray):
-        return {"dtype": str(value.dtype), "values": _to_json_types(value)}
+        written = {"dtype": str(value.dtype), "values": _to_json_types(value)}
+        return written if value.size else written | {"shape": list(value.shape)}
     if kind is pd.DataFrame and hasattr(value, "to_dict"):
         return {"table": _to_json_types(list(value.to_dict("list").items()))}
     if hasattr(kind, "saved_as") and value is not None:
@@ -146,7 +147,7 @@ def _serialise(saved: Saved) -> dict:
     }
 
 # %% ../nbs/4_internals/03_format.ipynb #4e073948
-VERSION = 4
+VERSION = 5
 
 
 def checksum(document: dict) -> str:

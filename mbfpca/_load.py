@@ -82,7 +82,8 @@ def _read_field(value: object, kind: type) -> object:
     if kind is dict and isinstance(value, list):
         return {key: _read_plain(item) for key, item in value}
     if kind is np.ndarray and isinstance(value, dict):
-        return np.array(_read_plain(value["values"]), value["dtype"])
+        array = np.array(_read_plain(value["values"]), value["dtype"])
+        return array.reshape(value.get("shape", array.shape))
     if kind is pd.DataFrame and isinstance(value, dict):
         return pd.DataFrame({name: _read_plain(column) for name, column in value["table"]})
     if issubclass(kind, SaveMixin) and isinstance(value, dict):
@@ -272,7 +273,7 @@ def migrate(document: dict) -> dict:
         tables = resolve_name(TABLE_MIGRATIONS)
         document = tables.split_pipeline(document)
         sides = [tables.MIGRATIONS, MIGRATIONS]
-    for version in range(first_version, VERSION + 1):
+    for version in range(first_version, VERSION):
         for migrations in sides:
             if version in migrations:
                 document = _apply(migrations[version], document)

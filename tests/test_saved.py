@@ -186,14 +186,14 @@ def test_a_projection_of_any_version_loads_no_table_model():
 
 
 def test_an_old_model_that_was_saved_again_gets_its_fields_filled(tmp_path):
-    document = to_document(load(SAVED / "v2/encoder.json"))
+    document = document_of("v4/encoder.json")
     fitted = document["fitted"]
     fitted |= {"bins_": None, "cost_": None, "notes_": None}
     fitted["certificate_"]["fields"]["conditions"] = [
         "nobody weighs more than the heaviest row of their group"
     ]
     loaded = load_document(signed(document), tmp_path)
-    assert_gives_its_output(loaded, "v2/encoder.json")
+    assert_gives_its_output(loaded, "v4/encoder.json")
     assert loaded.weight_name_ == "sample_weight"
     assert loaded.notes_ == []
     assert loaded.cost_.empty
@@ -340,6 +340,13 @@ def test_a_table_model_loses_nothing(model, people, one_probe, tmp_path):
     assert_same(loaded, model)
     np.testing.assert_equal(loaded.get_params(), model.get_params())
     np.testing.assert_array_equal(loaded.transform(X), model.transform(X), strict=True)
+
+
+def test_an_eraser_that_removes_nothing_keeps_its_shapes(tmp_path):
+    eraser = load(SAVED / "v4/eraser.json")
+    eraser.readers_ = eraser.readers_[:0]
+    eraser.directions_ = eraser.directions_[:0]
+    assert_same(load_document(to_document(eraser), tmp_path), eraser)
 
 
 def test_a_quantizer_loses_nothing(data, tmp_path):

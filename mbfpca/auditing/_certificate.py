@@ -4,19 +4,19 @@
 
 # %% auto #0
 __all__ = ['TRUNCATION_RADIUS', 'TRUNCATED_MASS', 'LOG_OF_ZERO', 'COUNT_TOLERANCE', 'MAX_TERMS_PER_CHUNK', 'ALPHA',
-           'RELATIVE_STEP', 'MIN_STEP', 'INITIAL_INTERVALS', 'PAIR_COLUMNS', 'RATIO_COLUMNS', 'MAX_NAMES_LISTED',
-           'WEIGHT_CONDITION', 'NO_COPIES_CONDITION', 'MAX_OBSERVED_FRACTION', 'SMALL_GROUP_FRACTION', 'Stratum',
-           'EXACT_PAIRS', 'likely_counts', 'hoeffding_bound', 'upper_bound', 'CertificateWarning', 'format_points',
-           'quote_names', 'Certificate', 'cells_of', 'sampled_cells', 'exact_levels', 'check_exact_as_floats',
-           'level_shares', 'total_variations', 'Pair', 'count_pairs', 'conditions_of', 'meets_max_gap', 'prove',
-           'void_if_copied', 'certify']
+           'RELATIVE_STEP', 'MIN_STEP', 'INITIAL_INTERVALS', 'GROUP_COLUMNS', 'PAIR_COLUMNS', 'RATIO_COLUMNS',
+           'MAX_NAMES_LISTED', 'WEIGHT_CONDITION', 'NO_COPIES_CONDITION', 'MAX_OBSERVED_FRACTION',
+           'SMALL_GROUP_FRACTION', 'Stratum', 'EXACT_PAIRS', 'likely_counts', 'hoeffding_bound', 'upper_bound',
+           'CertificateWarning', 'format_points', 'quote_names', 'Certificate', 'cells_of', 'sampled_cells',
+           'exact_levels', 'check_exact_as_floats', 'level_shares', 'total_variations', 'count_pairs', 'conditions_of',
+           'meets_max_gap', 'prove', 'void_if_copied', 'certify']
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #c6fdcd62
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import combinations
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,7 @@ from ..rows._sources import MAX_EXACT_INTEGER, TableLike, as_matrix, levels_of
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #607a9897
 TRUNCATION_RADIUS = 2.75  # times the root of n: 5.5 of the largest standard deviations
-TRUNCATED_MASS = 2 * np.exp(
-    -2 * TRUNCATION_RADIUS**2
-)  # Hoeffding's bound on the chance of the counts left out
+TRUNCATED_MASS = 2 * np.exp(-2 * TRUNCATION_RADIUS**2)  # Hoeffding's bound on all the other counts
 LOG_OF_ZERO = -1e3  # its exponential is 0, and unlike infinity it can be multiplied by 0
 COUNT_TOLERANCE = 1e-6  # a count that rounding puts this far past the limit is still included
 MAX_TERMS_PER_CHUNK = 10**6  # bounds the memory for large groups
@@ -133,31 +131,20 @@ def upper_bound(t: float, m: int, n: int) -> float:
     limit = float(hoeffding_bound(t, m, n))
     if excess_over_alpha(limit) >= 0:
         return limit
-    step = max(
-        RELATIVE_STEP * (limit - t) * 2 / 3, MIN_STEP
-    )  # the margin is about 2/3 of Hoeffding's
+    # The exact margin is about 2/3 of Hoeffding's.
+    step = max(RELATIVE_STEP * (limit - t) * 2 / 3, MIN_STEP)
     delta = brentq(excess_over_alpha, t, limit, xtol=step / 10) + step
     while delta < limit and not _is_rejected(delta, t, m, n, step / 4):
         delta += step
     return min(delta, limit)
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #5d209e2a
-PAIR_COLUMNS = [
-    "attribute",
-    "label",
-    "group",
-    "other",
-    "people",
-    "other_people",
-    "observed",
-    "bound",
-]
-RATIO_COLUMNS = ["cut_off", *PAIR_COLUMNS[:-2], "rate", "other_rate", "observed", "bound"]
+GROUP_COLUMNS = ["attribute", "label", "group", "other", "people", "other_people"]
+PAIR_COLUMNS = [*GROUP_COLUMNS, "observed", "bound"]
+RATIO_COLUMNS = ["cut_off", *GROUP_COLUMNS, "rate", "other_rate", "observed", "bound"]
 MAX_NAMES_LISTED = 8  # groups in one sentence; more are not read
 WEIGHT_CONDITION = "nobody weighs more than the heaviest row of their group"
-NO_COPIES_CONDITION = (
-    "no row is a copy of another"  # a condition only of a certificate that breaks it
-)
+NO_COPIES_CONDITION = "no row is a copy of another"  # listed only where it is broken
 _AMONG = {
     "dp": "",
     "eop": ", among people with the positive label,",
@@ -208,8 +195,10 @@ def _explain_small_groups(pairs: pd.DataFrame, failing: pd.DataFrame) -> str:
     )
 
 
-def _explain_too_few_rows(pairs: pd.DataFrame, max_gap: float) -> str:
+def _explain_unproved_gap(pairs: pd.DataFrame, max_gap: float) -> str:
     "Describe the worst pair, and estimate how many rows a proof would take, where that can be told."
+    if pairs.observed.min() >= 1:
+        return "The groups share no value of the output. A proof needs an output with few values."
     worst = pairs.loc[pairs.bound.idxmax()]
     found = (
         f"Between {worst.group!r} and {worst.other!r}, with {worst.people:,} and {worst.other_people:,} "
@@ -403,21 +392,11 @@ class Certificate:
                 "times as often as another."
             )
         if self.max_gap is not None and self.missed_gap:
-            return self._explain_unproved_gap(self.max_gap)
+            small = _explain_small_groups(self.pairs, self.pairs[self.pairs.bound > self.max_gap])
+            return small or _explain_unproved_gap(self.pairs, self.max_gap)
         assert self.ratios is not None and self.min_ratio is not None  # the ratio was missed
         small = _explain_small_groups(self.pairs, self.ratios[self.ratios.bound < self.min_ratio])
-        return small or (_explain_unproved_ratio(self.ratios, self.min_ratio))
-
-    def _explain_unproved_gap(self, max_gap: float) -> str:
-        "Explain why the gap is neither proved to be within the limit nor shown to be over it."
-        small = _explain_small_groups(self.pairs, self.pairs[self.pairs.bound > max_gap])
-        if small:
-            return small
-        if self.pairs.observed.min() >= 1:
-            return (
-                "The groups share no value of the output. A proof needs an output with few values."
-            )
-        return _explain_too_few_rows(self.pairs, max_gap)
+        return small or _explain_unproved_ratio(self.ratios, self.min_ratio)
 
     def _claim(self) -> str:
         "State what is proved, on which conditions and of whom, as the end of a sentence."
@@ -469,7 +448,7 @@ Stratum: TypeAlias = tuple[Attribute, str, Cells]
 def cells_of(
     rows: Rows[TableLike], counted: np.ndarray, fairness: str, pos_label: Hashable
 ) -> Iterator[Stratum]:
-    "Yield each group's `counted` rows, for each attribute and each label that is compared."
+    "Yield each attribute and compared label, with the `counted` rows of each of its groups."
     strata = label_strata(fairness, rows.y, len(rows), pos_label, rows.ids)
     for attribute in rows.groups:
         for label, within in strata.items():
@@ -516,7 +495,7 @@ EXACT_PAIRS = 50  # always get the exact bound: all those of ten groups
 
 
 def level_shares(level: np.ndarray, cells: list[np.ndarray]) -> np.ndarray:
-    "Compute each group's (rows) frequency of each level (columns), omitting levels of one person."
+    "Compute each group's frequency of each distinct output (level) that several people share."
     everyone = np.concatenate(cells)
     shared = np.flatnonzero(np.bincount(level[everyone], minlength=1) > 1)
     counts = [
@@ -532,34 +511,21 @@ def total_variations(shares: np.ndarray) -> np.ndarray:
     return np.maximum(1 - np.concatenate(overlaps), 0)
 
 
-class Pair(NamedTuple):
-    "A pair holds the counts of two groups within a label: one row of `Certificate.pairs`, less its bound."
-
-    attribute: str
-    label: str
-    group: str
-    other: str
-    people: int
-    other_people: int
-    observed: float
-
-
-def count_pairs(level: np.ndarray, strata: list[Stratum]) -> list[Pair]:
-    "Measure the observed total variation between every two groups of each stratum."
+def count_pairs(level: np.ndarray, strata: list[Stratum]) -> pd.DataFrame:
+    "Tabulate the sizes and the observed total variation of every two groups of each stratum."
     pairs = []
     for attribute, label, cells in strata:
         observed = total_variations(level_shares(level, cells)).round(12).tolist()
         named = zip(attribute.anonymised_groups(), map(len, cells), strict=True)
         for ((one, m), (other, n)), gap in zip(combinations(named, 2), observed, strict=True):
-            pairs.append(Pair(attribute.name, label, one, other, m, n, gap))
-    return pairs
+            pairs.append((attribute.name, label, one, other, m, n, gap))
+    return pd.DataFrame(pairs, columns=[*GROUP_COLUMNS, "observed"])
 
 
-def _pair_bounds(pairs: list[Pair]) -> np.ndarray:
+def _pair_bounds(pairs: pd.DataFrame) -> np.ndarray:
     "Bound each pair's gap. Among many pairs, Hoeffding's bound is kept where it is not the largest."
-    observed = np.array([pair.observed for pair in pairs])
-    m = np.array([pair.people for pair in pairs])
-    n = np.array([pair.other_people for pair in pairs])
+    observed = pairs.observed.to_numpy(float)
+    m, n = pairs[["people", "other_people"]].to_numpy(int).T
     bounds = hoeffding_bound(observed, m.clip(min=1), n.clip(min=1))
     largest = 0.0
     for rank, k in enumerate(np.argsort(-bounds, kind="stable")):
@@ -570,11 +536,6 @@ def _pair_bounds(pairs: list[Pair]) -> np.ndarray:
     return bounds
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #06792f0d
-def _level_frequencies(level: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    "Compute the fraction of `rows` at each level."
-    return np.bincount(level[rows], minlength=level.max() + 1) / len(rows)
-
-
 def _select_worst_pair(
     level: np.ndarray, strata: list[Stratum], selection_half: np.ndarray
 ) -> Cells:
@@ -600,7 +561,8 @@ def _gap_lower_bound(level: np.ndarray, strata: list[Stratum], rng: np.random.Ge
     worst = _select_worst_pair(level, strata, selection_half)
     if not worst:
         return 0.0
-    one, other = (_level_frequencies(level, cell[selection_half[cell]]) for cell in worst)
+    halves = [level[cell[selection_half[cell]]] for cell in worst]
+    one, other = (np.bincount(half, minlength=level.max() + 1) / len(half) for half in halves)
     chosen = one > other
     favoured, others = (chosen[level[cell[~selection_half[cell]]]] for cell in worst)
     if not len(favoured) or not len(others):
@@ -653,11 +615,8 @@ def _held_out_levels(rows: Rows[TableLike], held_out: np.ndarray) -> np.ndarray:
     return level
 
 
-def _pair_meets_limit(pair: Pair, max_gap: float) -> bool:
-    "Tell whether a pair's bound is at most `max_gap`, trying the quick bounds on either side first."
-    t = pair.observed
-    m = max(pair.people, 1)
-    n = max(pair.other_people, 1)
+def _bound_is_within(t: float, m: int, n: int, max_gap: float) -> bool:
+    "Tell whether `upper_bound` is at most `max_gap`, trying the quick bounds on either side first."
     if hoeffding_bound(t, m, n) <= max_gap:
         return True
     if t >= max_gap or _max_cdf_on_grid(max_gap, t, m, n) > ALPHA:
@@ -676,8 +635,11 @@ def meets_max_gap(
     "Tell whether `prove` would meet `max_gap`, without computing most pairs' exact bounds."
     strata = sampled_cells(rows, held_out, fairness, pos_label, np.random.default_rng(seed))
     pairs = count_pairs(_held_out_levels(rows, held_out), strata)
-    worst_first = sorted(pairs, key=lambda pair: -pair.observed)
-    return all(_pair_meets_limit(pair, max_gap) for pair in worst_first)
+    worst_first = pairs.sort_values("observed", ascending=False)
+    return all(
+        _bound_is_within(pair.observed, max(pair.people, 1), max(pair.other_people, 1), max_gap)
+        for pair in worst_first.itertuples()
+    )
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #46354881
 def prove(
@@ -694,11 +656,10 @@ def prove(
     level = _held_out_levels(rows, held_out)
     pairs = count_pairs(level, strata)
     bounds = _pair_bounds(pairs)
-    table = [(*pair, bound) for pair, bound in zip(pairs, bounds, strict=True)]
     quantities = [attribute for attribute in rows.groups if attribute.ranks is not None]
     return Certificate(
         gap=float(max(bounds, default=1.0)),
-        pairs=pd.DataFrame(table, columns=PAIR_COLUMNS),
+        pairs=pairs.assign(bound=bounds),
         uncovered=rows.groups.uncovered,
         fairness=fairness,
         least_gap=_gap_lower_bound(level, strata, rng),

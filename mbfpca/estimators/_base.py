@@ -210,6 +210,8 @@ Transformer = TypeVar("Transformer", bound=type[TransformerMixin])
 
 
 def _unwrapped_for_dask(wrapped: Callable[..., TableLike]) -> Callable[..., TableLike]:
+    "Make a method bypass the wrapper of `set_output` when its input is a Dask collection."
+
     @wraps(wrapped)
     def method(self: TransformerMixin, X: TableLike, *args: object, **kwargs: object) -> TableLike:
         chosen = unwrap(wrapped) if is_dask(X) else wrapped
@@ -312,12 +314,6 @@ class FairTransformer(SaveMixin, TransformerMixin, BaseEstimator):
             names = list(self.get_feature_names_out())
             return map_lazily(rows, self._transform_function(), names)
         return self._transform_function()(rows, columns=self._columns)
-
-    def fit_transform(
-        self, X: TableLike, y: ColumnLike | None = None, **fit_params: ColumnLike
-    ) -> np.ndarray:
-        "Fit to `X` and transform it. `fit_params` are passed to `fit`."
-        return self.fit(X, y, **fit_params).transform(X)
 
     def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
         "Set the fitted attributes from the user's unvalidated rows, and return any shortfalls."

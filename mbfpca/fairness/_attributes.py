@@ -142,7 +142,7 @@ def _round_cuts(codes: np.ndarray, quartile: np.ndarray, values: list) -> dict[i
 def _continuous_attribute(
     name: str, codes: np.ndarray, values: list, weight: np.ndarray, ids: np.ndarray | None
 ) -> Attribute:
-    "Encode a continuous attribute as its ranks, with its quartiles as groups."
+    "Encode a continuous attribute (a quantity) as its ranks, with its quartiles as groups."
     if not all(isinstance(value, int | float | Decimal) for value in values) or len(values) < 2:
         raise ValueError(
             f"{name} is named as continuous, so it must hold numbers, and more than one."

@@ -194,17 +194,13 @@ def concordance(
     pairs = weight @ (below + above)
     auc = weighted_auc(scores, level, weight)
 
-    null_variance = (
-        2 * weight * (below - above) / pairs
-    ) ** 2 / 12  # each row's part of the variance
-    rows = (
-        null_variance.sum() ** 2 / (null_variance**2).sum()
-    )  # that the variance rests on (Satterthwaite)
+    null_variance = (2 * weight * (below - above) / pairs) ** 2 / 12  # each row's part of it
+    effective_rows = null_variance.sum() ** 2 / (null_variance**2).sum()  # by Satterthwaite
     delong = ((2 * weight * (concordant - auc * (below + above)) / pairs) ** 2).sum()
     trials = 1 / (4 * null_variance.sum())
     if 0 < auc < 1 and delong:
         trials = min(trials, auc * (1 - auc) / delong)
-    quantile = stats.t.ppf((1 + CONFIDENCE) / 2, max(rows - 1, 1))
+    quantile = stats.t.ppf((1 + CONFIDENCE) / 2, max(effective_rows - 1, 1))
     low, high = wilson(auc, trials / inflation, quantile)
     p_value = stats.norm.sf((auc - 0.5) / np.sqrt(inflation * null_variance.sum()))
     return Concordance(float(auc), float(low), float(high), float(p_value))

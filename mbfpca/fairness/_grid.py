@@ -64,9 +64,7 @@ class Resolution:
         return taps[np.arange(-self.radius, self.radius + 1)]
 
 # %% ../../nbs/4_internals/fairness/06_grid.ipynb #db20dc93
-COARSE = Resolution(
-    order=4, steps=1.5, radius=6, error=1e-2
-)  # cubic: enough for a solver's gradients
+COARSE = Resolution(order=4, steps=1.5, radius=6, error=1e-2)  # enough for a solver's gradients
 FINE = Resolution(order=12, steps=4, radius=30, error=1e-11)  # as good as all pairs
 
 # %% ../../nbs/4_internals/fairness/06_grid.ipynb #1968d827
@@ -193,9 +191,7 @@ class KernelSums:
         work += NODE_WORK * nodes * cells * len(resolution.stencil)
         if work >= pairs or nodes > MAX_NODES:
             return []
-        if (
-            cells * nodes > MAX_STORED_NODES
-        ):  # only then is it worth counting those that are touched
+        if cells * nodes > MAX_STORED_NODES:  # only the touched nodes are stored, so count them
             touched = max(len(_touched(placement, resolution.order)) for placement in placements)
             if cells * touched > MAX_STORED_NODES:
                 return []

@@ -51,7 +51,7 @@ class Comparisons:
     """
 
     names: list[str]
-    weights: np.ndarray  # contrasts x cells
+    weights: np.ndarray  # contrasts x cells; these are not the rows' sample weights
     factors: np.ndarray  # comparisons x contrasts: the coefficient of each one's MMD²
     cell: np.ndarray  # rows x attributes
     cell_names: list[str]  # empty for bins, and for rows that are not compared
@@ -81,13 +81,10 @@ class Comparisons:
         `min_per_group` rows for each of its cells. `sample` must be in random order.
         """
         chosen = [rows[:0] for rows in sample]
-        per_stratum = int(
-            max_rows / np.sqrt(len(self.strata))
-        )  # pairs grow as the square of the rows
+        per_stratum = int(max_rows / np.sqrt(len(self.strata)))  # pairs grow as rows squared
         for _, cells in self.strata:
-            chosen[cells] = shrink_sample(
-                sample[cells], max(per_stratum, min_per_group * len(sample[cells]))
-            )
+            budget = max(per_stratum, min_per_group * len(sample[cells]))
+            chosen[cells] = shrink_sample(sample[cells], budget)
         return chosen
 
 # %% ../../nbs/4_internals/fairness/02_groups.ipynb #ebe5d681
@@ -255,17 +252,10 @@ def compare_attributes(
             blocks.append(np.empty((0, 1)))
     repeated = np.repeat(weight, len(attributes))
     counts = np.bincount(cell.ravel())
-    totals = np.bincount(cell.ravel(), repeated)
-    squares = np.bincount(cell.ravel(), repeated**2)
+    effective = np.bincount(cell.ravel(), repeated) ** 2 / np.bincount(cell.ravel(), repeated**2)
+    weights = block_diag(*blocks)
     return Comparisons(
-        names,
-        block_diag(*blocks),
-        block_diag(*factors),
-        cell,
-        cell_names,
-        strata,
-        counts,
-        totals**2 / squares,
+        names, weights, block_diag(*factors), cell, cell_names, strata, counts, effective
     )
 
 

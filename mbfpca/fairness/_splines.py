@@ -107,7 +107,7 @@ def blur(grid: np.ndarray, stencil: np.ndarray, out: np.ndarray) -> None:
 
 # %% ../../nbs/4_internals/fairness/07_splines.ipynb #537e411d
 @_inlined
-def _read(
+def _write_gradient(
     order: int, node: np.ndarray, shares: np.ndarray, grid: np.ndarray, gradient: np.ndarray
 ) -> None:
     "Write the gradient at a block of rows, given their B-spline weights and derivatives."
@@ -146,7 +146,7 @@ def gradient_at(
             _shares(pieces, own, shares[axis])
             _shares(slopes, own, shares[2 + axis])
         if order == CUBIC:
-            _read(CUBIC, node[:, rows], shares, grid, gradient[:, rows])
+            _write_gradient(CUBIC, node[:, rows], shares, grid, gradient[:, rows])
         else:
-            _read(order, node[:, rows], shares, grid, gradient[:, rows])
+            _write_gradient(order, node[:, rows], shares, grid, gradient[:, rows])
     return gradient

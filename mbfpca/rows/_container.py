@@ -61,9 +61,9 @@ def _with_mean_one(weight: np.ndarray) -> np.ndarray | None:
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #c9d9b608
 def exact_frame(values: ColumnLike) -> pd.DataFrame:
     "Convert `values` to a DataFrame without rounding large integers to floats."
-    if not isinstance(values, list | tuple):
-        return pd.DataFrame(values)
     frame = pd.DataFrame(values)
+    if not isinstance(values, list | tuple):
+        return frame
     large = frame.select_dtypes("floating").abs().max() >= MAX_EXACT_INTEGER
     for name in large.index[large]:
         if pd.api.types.is_list_like(values[0]):
@@ -208,11 +208,8 @@ def read_label(
     numeric = pd.Series(values).dtype.kind in "iuf"
     if kind == "quantity" and not numeric:
         raise ValueError(f"{what} is to be a quantity, so it must hold numbers, not {values[:3]}.")
-    if kind == "quantity":
-        is_quantity = True
-    elif kind == "classes" or not numeric or len(values) <= 2:
-        is_quantity = False
-    else:
+    is_quantity = kind == "quantity"
+    if kind == "auto" and numeric and len(values) > 2:
         is_quantity = len(values) > MAX_INTEGER_CLASSES or any(value % 1 for value in values)
     name = column.name if isinstance(column.name, str) else what
     return Label(codes, values, is_quantity, name)
@@ -434,7 +431,7 @@ class Rows(Generic[Table]):
         return self.subset(self.sample_person_rows(np.random.default_rng(0)))
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #0781fe78
-Cells: TypeAlias = list[np.ndarray]  # the positions of each cell's rows
+Cells: TypeAlias = list[np.ndarray]  # the row positions of each cell: a group within a label
 
 
 def rows_by_code(codes: np.ndarray, count: int = 0) -> Cells:
@@ -456,10 +453,8 @@ def sizes_of(cells: Cells) -> np.ndarray:
 
 def draw(cells: Cells, sizes: np.ndarray, rng: np.random.Generator) -> Cells:
     "Sample `sizes` rows of each cell without replacement, in random order."
-    return [
-        rows[rng.choice(len(rows), size, replace=False)]
-        for rows, size in zip(cells, sizes, strict=True)
-    ]
+    wanted = zip(cells, sizes, strict=True)
+    return [rows[rng.choice(len(rows), size, replace=False)] for rows, size in wanted]
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #abaa76b5
 def allocate_evenly(counts: np.ndarray, budget: int) -> np.ndarray:
@@ -504,8 +499,8 @@ def thin(rows: np.ndarray, weight: np.ndarray, rng: np.random.Generator) -> np.n
 MIN_TEST_PER_STRATUM = 10  # on average; rounding would overweight smaller strata
 
 
-def _strata(codes: Sequence[np.ndarray], share: float) -> np.ndarray:
-    "Encode each combination of groups, or the first attribute alone if they are too many."
+def _split_strata(codes: Sequence[np.ndarray], share: float) -> np.ndarray:
+    "Choose the strata of a split: the combinations of groups or, if too many, the first attribute."
     joint = np.zeros(len(codes[0]), int)
     for column in codes:
         pairs = joint * (column.max() + 2) + column + 1
@@ -526,7 +521,7 @@ def split(
     """
     check_number("test_size", share, 0.05, 0.95)
     people = np.flatnonzero(rows.sample_person_rows(rng))
-    stratum = _strata([column[people] for column in codes], share)
+    stratum = _split_strata([column[people] for column in codes], share)
     counts = np.bincount(stratum)
     if len(codes) > 1:
         sizes = np.floor(share * counts + rng.random(len(counts))).astype(int)

@@ -66,13 +66,10 @@ def as_pandas(table: TableLike | ColumnLike) -> TableLike | ColumnLike:
     if isinstance(table, pd.DataFrame | pd.Series) or is_dask(table):
         return table
     if isinstance(table, pa.Array | pa.ChunkedArray):
-        is_integer = pa.types.is_integer(table.type)
         column = table.to_pandas()
-        return (
-            pd.Series(table.to_pylist(), dtype=object)
-            if is_integer and _is_rounded(column)
-            else column
-        )
+        if pa.types.is_integer(table.type) and _is_rounded(column):
+            return pd.Series(table.to_pylist(), dtype=object)
+        return column
     wrapped = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.Series):
         column = plain_values(wrapped.to_pandas()).rename(wrapped.name or None)
@@ -130,9 +127,9 @@ def centre(chunk: Matrix, mean: np.ndarray) -> tuple[Matrix, np.ndarray]:
 
 def centred_product(centred: tuple[Matrix, np.ndarray], V: np.ndarray) -> np.ndarray:
     "Multiply the result of `centre` by `V`."
-    matrix, rest = centred
+    matrix, remainder = centred
     product = matrix @ V.astype(matrix.dtype, copy=False)
-    product -= rest @ V
+    product -= remainder @ V
     return product
 
 
@@ -147,10 +144,8 @@ def project(X: Matrix, mean: np.ndarray, V: np.ndarray, columns: ColumnNames = N
     return Z
 
 # %% ../../nbs/4_internals/rows/02_sources.ipynb #f910d584
-RowData: TypeAlias = dict[str, np.ndarray]
-ChunkResult: TypeAlias = tuple[
-    tuple[np.ndarray, ...], list[np.ndarray]
-]  # the sums, and the rows kept
+RowData: TypeAlias = dict[str, np.ndarray]  # arrays with an entry for each row, such as its weight
+ChunkResult: TypeAlias = tuple[tuple[np.ndarray, ...], list[np.ndarray]]  # sums, and rows kept
 ChunkFunction: TypeAlias = Callable[[Matrix, RowData], ChunkResult]
 
 

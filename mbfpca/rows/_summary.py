@@ -43,7 +43,7 @@ def constant_values(chunk: Matrix) -> np.ndarray:
     return values
 
 
-def _in_columns(
+def _visit_columns(
     visit: ChunkFunction, columns: np.ndarray, chunk: Matrix, row_data: RowData
 ) -> ChunkResult:
     "Apply `visit` to some of the chunk's columns."
@@ -66,20 +66,22 @@ def cell_sums(cells: int, columns: ColumnNames, chunk: Matrix, row_data: RowData
     return (sums,), [constant_values(chunk)]
 
 # %% ../../nbs/4_internals/rows/03_summary.ipynb #ffa594d0
-def _sum_of_squares(matrix: Matrix, rest: np.ndarray, weight: np.ndarray) -> float:
-    """Compute the chunk's term of the weighted sum of squares of `matrix - rest`.
+def _sum_of_squares(matrix: Matrix, remainder: np.ndarray, weight: np.ndarray) -> float:
+    """Compute the chunk's term of the weighted sum of squares of `matrix - remainder`.
 
     For dense input the terms are right only in total, since they use that the mean of all the rows
-    is `rest`.
+    is `remainder`.
     """
     if isinstance(matrix, np.ndarray):
         squared_norms = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64)
-        return squared_norms @ weight - weight.sum() * rest @ rest
+        return squared_norms @ weight - weight.sum() * remainder @ remainder
     matrix = matrix.copy()
     matrix.sum_duplicates()
     weight_of_entries = np.repeat(weight, np.diff(matrix.indptr))
-    weight_of_zeros = weight.sum() - np.bincount(matrix.indices, weight_of_entries, len(rest))
-    return (matrix.data - rest[matrix.indices]) ** 2 @ weight_of_entries + weight_of_zeros @ rest**2
+    weight_of_zeros = weight.sum() - np.bincount(matrix.indices, weight_of_entries, len(remainder))
+    return (
+        matrix.data - remainder[matrix.indices]
+    ) ** 2 @ weight_of_entries + weight_of_zeros @ remainder**2
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -113,7 +115,7 @@ def check_scale(scatter: float, rounding: float = 0.0) -> None:
         raise ValueError("X has no variance: its rows are all the same, or too small to square.")
 
 # %% ../../nbs/4_internals/rows/03_summary.ipynb #374be8b1
-POWER_ITERATIONS = 3  # the check below finds the leading variances to four digits
+POWER_ITERATIONS = 3  # enough to find the leading variances to four digits
 
 
 def _covariance_times(
@@ -121,12 +123,12 @@ def _covariance_times(
 ) -> ChunkResult:
     "Compute the chunk's term of n Σ @ basis, without forming the covariance Σ."
     centred = centre(chunk, mean)
-    matrix, rest = centred
+    matrix, remainder = centred
     Y = centred_product(centred, basis)
     peak = np.float64(np.abs(Y).max() or 1)  # keeps a single-precision product in range
     Y *= (row_data.get("weight", np.ones(1)) / peak)[:, None]
     product = (matrix.T @ Y).astype(np.float64, copy=False)
-    product -= np.outer(rest, Y.sum(axis=0))
+    product -= np.outer(remainder, Y.sum(axis=0))
     product *= peak
     return (product,), []
 
@@ -270,7 +272,7 @@ def _means(
     codes = cell
     coefficient = weight[:, None] * np.ones(cell.shape)
     if label:  # its columns are summed as further cells
-        column, value = label.entries()
+        column, value = label.entries()  # a subclass may give a row several entries
         codes = np.column_stack([codes, n_cells + column])
         coefficient = np.column_stack([coefficient, weight[:, None] * value.reshape(n, -1)])
     totals = np.bincount(codes.ravel(), coefficient.ravel())
@@ -289,12 +291,6 @@ def _means(
     divisors = np.where(np.arange(len(totals)) < n_cells, totals, n)
     means = (sums - totals[:, None] * centres) / divisors[:, None]
     return np.where(constant, values[0], mean), means, constant
-
-
-def _columns_to_use(constant: np.ndarray, d: int) -> np.ndarray:
-    "Select the columns that vary, adding constant ones if there are fewer than `d`."
-    count = max(int((~constant).sum()), d, 1)
-    return np.sort(np.argsort(constant, kind="stable")[:count])
 
 
 def _in_all_columns(basis: np.ndarray | None, used: np.ndarray, p: int) -> np.ndarray | None:
@@ -331,11 +327,12 @@ def summarise(
 
     row_weight = np.ones(n) if weight is None else weight
     mean, means, constant = _means(run, cell, label, row_weight, columns)
-    used = _columns_to_use(constant, d)
+    n_used = max(int((~constant).sum()), d, 1)  # constant columns only make up the `d` dimensions
+    used = np.sort(np.argsort(constant, kind="stable")[:n_used])
     means = means[:, used]
 
     def run_on_used(visit: ChunkFunction, **row_data: np.ndarray) -> ChunkResult:
-        return run(visit if len(used) == p else partial(_in_columns, visit, used), **row_data)
+        return run(visit if len(used) == p else partial(_visit_columns, visit, used), **row_data)
 
     size = _subspace_size(X, d)
     basis = None
@@ -347,11 +344,10 @@ def summarise(
     dtype = np.dtype(float) if n <= EXACT_ROWS else X.dtype
     (matrix, total), kept = run_on_used(partial(scatter, mean[used], basis, dtype), sampled=sampled)
     with np.errstate(over="ignore"):
-        check_scale(
-            float(total), n * (MIN_RELATIVE_STD * np.abs(mean[~constant]).max(initial=0)) ** 2
-        )
+        rounding = n * (MIN_RELATIVE_STD * np.abs(mean[~constant]).max(initial=0)) ** 2
+    check_scale(float(total), rounding)
     unit = float(np.sqrt(total / n))
-    rows = _stacked(kept)
+    rows = _vstack_and_free(kept)
     rows /= unit
     cell_means, with_label = np.split(means / unit, [len(sample)])
     return Summary(
@@ -370,7 +366,7 @@ def summarise(
     )
 
 
-def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+def _vstack_and_free(parts: list[np.ndarray]) -> np.ndarray:
     "Stack arrays as `np.vstack` does, freeing each one once it is copied."
     rows = np.empty((0, parts[0].shape[1]), parts[0].dtype)
     while parts:

@@ -4,16 +4,16 @@
 
 # %% auto #0
 __all__ = ['SCALE_PERCENTILES', 'BULK_WIDTH', 'CLIP', 'TRIMMINGS', 'MIN_RELATIVE_SCALE', 'EXTREME', 'DUST', 'KERNEL_ROWS',
-           'SCORED_AT_ONCE', 'RIDGE', 'NEURAL_BATCH', 'ROWS_PER_STEP', 'NEURAL_STEPS', 'UNSETTLED', 'STARTING_ROWS',
-           'BOOSTED_GROUPS', 'BOOSTED_TREES', 'BOOST_RATE', 'FEWEST_BOOSTS', 'MOST_BOOSTS', 'LEAF_ROWS',
+           'SCORED_AT_ONCE', 'RIDGE', 'NEURAL_BATCH', 'ROWS_PER_STEP', 'NEURAL_STEPS', 'UNSETTLED', 'PURSUIT_ROWS',
+           'PURSUIT_VALUES', 'BOOSTED_GROUPS', 'BOOSTED_TREES', 'BOOST_RATE', 'MIN_TREES', 'MOST_BOOSTS', 'LEAF_ROWS',
            'FULL_EFFORT_ROWS', 'LINEAR_STEPS', 'ROWS_PER_TREE', 'FOREST_TREES', 'FOREST_LEAF', 'QUICK', 'MOST_LEVELS',
-           'ROWS_PER_LEVEL', 'standardise', 'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe', 'boosted_trees',
-           'forest', 'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe', 'Probe',
-           'all_probes', 'trained', 'scores_of']
+           'ROWS_PER_LEVEL', 'VIEWS', 'standardise', 'whiten', 'scale_notes', 'KernelProbe', 'NeuralProbe',
+           'boosted_trees', 'standard_probes', 'standard_regressors', 'tree_probe', 'few_levels', 'CountsProbe',
+           'standardised', 'lengths', 'Probe', 'all_probes', 'trained', 'scores_of', 'sensitivity']
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #000dbef3
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ from .._threads import serial_if_small
 from ._critic import Network, with_constant
 from ..fairness._pipelines import seeded
 from ..rows._container import rows_by_code, stratified_sample
+from ..rows._sources import levels_of
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #f84b67cf
 SCALE_PERCENTILES = (5, 95)  # percentiles; a twentieth of the rows may be wild on either side
@@ -117,15 +118,16 @@ def _as_columns(target: np.ndarray) -> np.ndarray:
 class KernelProbe(BaseEstimator):
     "Kernel ridge regression of the groups' indicators or of a quantity, on a stratified sample."
 
-    def __init__(self, random_state: int = 0) -> None:
+    def __init__(self, random_state: int = 0, max_rows: int = KERNEL_ROWS) -> None:
         self.random_state = random_state
+        self.max_rows = max_rows
 
     def fit(
         self, Z: np.ndarray, target: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> Self:
         rng = np.random.default_rng(self.random_state)
         strata = np.zeros(len(Z), int) if _is_quantity(target) else target
-        rows = np.concatenate(stratified_sample(rows_by_code(strata), KERNEL_ROWS, rng))
+        rows = np.concatenate(stratified_sample(rows_by_code(strata), self.max_rows, rng))
         weight = np.ones(len(rows)) if sample_weight is None else sample_weight[rows]
         root = np.sqrt(weight).astype(np.float32)[:, None]
         self.rows_ = Z[rows].astype(np.float32)
@@ -157,14 +159,16 @@ NEURAL_BATCH = 200  # rows; smaller batches are hardly quicker
 ROWS_PER_STEP = 4  # so that each row is seen about 50 times
 NEURAL_STEPS = (150, 500)  # limits, so that a small sample is still learnt and a large one is quick
 UNSETTLED = 0.25  # of the steps; the weights of these first ones are left out of the average
-STARTING_ROWS = 4000  # are enough to find the directions in which the network starts
+PURSUIT_ROWS = 500  # for each column, are enough to find the directions in which to start
+PURSUIT_VALUES = 2**21  # bounds the time that this takes on wide data
 
 
 class NeuralProbe(BaseEstimator):
     "A network with one hidden layer, whose weights are averaged over its training."
 
-    def __init__(self, random_state: int = 0) -> None:
+    def __init__(self, random_state: int = 0, effort: float = 1.0) -> None:
         self.random_state = random_state
+        self.effort = effort
 
     def fit(
         self, Z: np.ndarray, target: np.ndarray, sample_weight: np.ndarray | None = None
@@ -175,12 +179,14 @@ class NeuralProbe(BaseEstimator):
         columns = _as_columns(target)
         centred = columns - np.average(columns, axis=0, weights=weight)
         balanced = (weight[:, None] * centred).astype(np.float32)  # its two sides weigh the same
-        few = rng.permutation(len(Z))[:STARTING_ROWS]
-        network = Network(inputs[few], balanced[few], rng)
+        pursuit_rows = min(PURSUIT_ROWS * Z.shape[1], PURSUIT_VALUES // Z.shape[1])
+        first = rng.permutation(len(Z))[:pursuit_rows]
+        network = Network(inputs[first], balanced[first], rng)
 
         sides = centred if _is_quantity(target) else np.sign(centred)
         signed = (weight[:, None] * sides).astype(np.float32)
-        steps = int(np.clip(len(Z) // ROWS_PER_STEP, *NEURAL_STEPS))
+        fewest, most = NEURAL_STEPS
+        steps = int(np.clip(len(Z) // ROWS_PER_STEP, fewest, max(self.effort * most, fewest)))
         unsettled = int(UNSETTLED * steps)
         W = np.zeros_like(network.W)
         U = np.zeros_like(network.U)
@@ -201,7 +207,7 @@ class NeuralProbe(BaseEstimator):
 BOOSTED_GROUPS = 20  # with more, the budget of trees leaves under ten steps
 BOOSTED_TREES = 200  # in all, since boosting's time grows with their number
 BOOST_RATE = 0.2  # twice scikit-learn's, because the steps are few
-FEWEST_BOOSTS = 10  # a label may have more classes than the budget allows for
+MIN_TREES = 10  # whatever the budget; fewer give too few distinct scores
 MOST_BOOSTS = 50  # at that rate, these find as much as the usual 100
 LEAF_ROWS = 20  # scikit-learn's default, where the rows allow it
 FULL_EFFORT_ROWS = 500  # with fewer, as few as half of the steps find as much
@@ -211,9 +217,9 @@ FOREST_TREES = (30, 80)  # limits, so that the scores are steady and the time is
 FOREST_LEAF = 3  # small leaves see small clusters; with many groups they are raised to save memory
 
 
-def _forest_trees(rows: int) -> int:
-    "How many trees a forest gets for this many training rows."
-    return int(np.clip(rows // ROWS_PER_TREE, *FOREST_TREES))
+def _forest_trees(rows: int, effort: float) -> int:
+    "Choose the number of a forest's trees for this many training rows."
+    return max(round(effort * np.clip(rows // ROWS_PER_TREE, *FOREST_TREES)), MIN_TREES)
 
 
 def _boosted_leaf(rows: int) -> int:
@@ -223,7 +229,7 @@ def _boosted_leaf(rows: int) -> int:
 
 def boosted_trees(rows: int, classes: int, seed: int, effort: float = 1.0) -> BaseEstimator:
     "Boosted trees within the budget. With less `effort` they take that share of the steps, and longer ones."
-    steps = round(effort * np.clip(BOOSTED_TREES // classes, FEWEST_BOOSTS, MOST_BOOSTS))
+    steps = round(effort * np.clip(BOOSTED_TREES // classes, MIN_TREES, MOST_BOOSTS))
     return HistGradientBoostingClassifier(
         learning_rate=BOOST_RATE / effort,
         max_iter=steps,
@@ -234,43 +240,45 @@ def boosted_trees(rows: int, classes: int, seed: int, effort: float = 1.0) -> Ba
     )
 
 
-def forest(trees: int, classes: int, seed: int) -> BaseEstimator:
-    "Extremely randomised trees, with leaves to suit the number of classes."
-    return ExtraTreesClassifier(
-        trees, min_samples_leaf=max(FOREST_LEAF, classes // 10), random_state=seed
-    )
-
-
-def standard_probes(rows: int, groups: int, seed: int) -> dict[str, BaseEstimator]:
-    "The five probes, sized for this many training rows and groups."
-    effort = float(np.clip(rows / FULL_EFFORT_ROWS, 0.5, 1))
+def standard_probes(
+    rows: int, groups: int, seed: int, effort: float = 1.0
+) -> dict[str, BaseEstimator]:
+    "Build the six classifiers, sized for this many training rows and groups."
+    boosting_effort = min(effort, max(rows / FULL_EFFORT_ROWS, 0.5))
     probes = {
         "linear": LogisticRegression(max_iter=LINEAR_STEPS),
-        "neural": NeuralProbe(seed),
-        "tree": boosted_trees(rows, groups, seed, effort),
-        "forest": forest(_forest_trees(rows), groups, seed),
-        "kernel": KernelProbe(seed),
+        "length": LogisticRegression(max_iter=LINEAR_STEPS),
+        "neural": NeuralProbe(seed, effort),
+        "tree": boosted_trees(rows, groups, seed, boosting_effort),
+        "forest": ExtraTreesClassifier(
+            _forest_trees(rows, effort),
+            min_samples_leaf=max(FOREST_LEAF, groups // 10),
+            random_state=seed,
+        ),
+        "kernel": KernelProbe(seed, round(effort * KERNEL_ROWS)),
     }
     if groups > BOOSTED_GROUPS:
         del probes["tree"]
     return probes
 
 
-def standard_regressors(rows: int, seed: int) -> dict[str, BaseEstimator]:
-    "The same five families, for a quantity."
+def standard_regressors(rows: int, seed: int, effort: float = 1.0) -> dict[str, BaseEstimator]:
+    "Build the same six families, for a quantity."
     return {
         "linear": Ridge(),
-        "neural": NeuralProbe(seed),
+        "length": Ridge(),
+        "neural": NeuralProbe(seed, effort),
         "tree": HistGradientBoostingRegressor(
-            max_iter=MOST_BOOSTS,
+            learning_rate=BOOST_RATE / 2 / effort,  # squared error needs shorter steps
+            max_iter=round(effort * MOST_BOOSTS),
             min_samples_leaf=_boosted_leaf(rows),
             early_stopping=False,
             random_state=seed,
         ),
         "forest": ExtraTreesRegressor(
-            _forest_trees(rows), min_samples_leaf=FOREST_LEAF, random_state=seed
+            _forest_trees(rows, effort), min_samples_leaf=FOREST_LEAF, random_state=seed
         ),
-        "kernel": KernelProbe(seed),
+        "kernel": KernelProbe(seed, round(effort * KERNEL_ROWS)),
     }
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #50282dd5
@@ -315,11 +323,31 @@ class CountsProbe(BaseEstimator):
         return self.means_[level[:, 0]]
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #cae9a35d
+def standardised(Z: np.ndarray) -> np.ndarray:
+    "Standardise the columns, and clip what lies far out."
+    return standardise(Z).clip(-CLIP, CLIP)
+
+
+def lengths(Z: np.ndarray) -> np.ndarray:
+    "Return two standardised columns: each row's length as it is, and with its columns standardised."
+    both = [np.hypot.reduce(np.abs(each), axis=1) for each in (Z, standardised(Z))]
+    return standardised(np.column_stack(both))
+
+
+VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "raw": lambda Z: Z,
+    "standardised": standardised,
+    "whitened": lambda Z: whiten(standardise(Z)),
+    "lengths": lengths,
+    "levels": lambda Z: levels_of(Z)[:, None],
+}
+
+
 class Probe(NamedTuple):
-    "A model, and the view of the representation that it is given."
+    "Pairs a model with the view of the representation that it is given."
 
     model: BaseEstimator
-    view: str  # "raw", "standardised" or "whitened" columns, or "levels"
+    view: str  # one of `VIEWS`
 
 
 def all_probes(
@@ -328,13 +356,16 @@ def all_probes(
     groups: int | None,
     seed: int,
     levels: float = np.inf,
+    effort: float = 1.0,
 ) -> dict[str, Probe]:
-    "The standard probes and the user's `own`, by name: classifiers, or regressors if there are no `groups`."
-    models = standard_probes(rows, groups, seed) if groups else standard_regressors(rows, seed)
-    probes = {
-        name: Probe(model, "whitened" if name == "linear" else "standardised")
-        for name, model in models.items()
-    }
+    "Return the standard probes and the user's `own`: classifiers, or regressors if there are no `groups`."
+    models = (
+        standard_probes(rows, groups, seed, effort)
+        if groups
+        else standard_regressors(rows, seed, effort)
+    )
+    views = {"linear": "whitened", "length": "lengths"}
+    probes = {name: Probe(model, views.get(name, "standardised")) for name, model in models.items()}
     if few_levels(levels, rows):
         probes = {"counts": Probe(CountsProbe(), "levels")}
     if own is None:
@@ -375,3 +406,20 @@ def scores_of(model: BaseEstimator, Z: np.ndarray, groups: int | None) -> np.nda
     if groups == 2:
         return np.column_stack([-scores, scores])
     return 1.0 * (scores[:, None] == np.arange(groups))  # the model gave only its guesses
+
+# %% ../../nbs/4_internals/auditing/01_probes.ipynb #9b04bdc4
+def sensitivity(model: BaseEstimator, Z: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return how much a trained probe relies on each of some orthonormal directions, and those as columns.
+
+    `Z` holds standardised rows in random order, and `column` picks one of the probe's scores.
+    """
+    if isinstance(model, NeuralProbe):
+        outer_product = model.network_.gradient_outer_product(with_constant(Z))
+        return np.linalg.eigh(outer_product[:-1, :-1])
+    scores = scores_of(model, Z, None)[:, column]
+    strengths = np.empty(Z.shape[1])
+    for j in range(len(strengths)):
+        shuffled = Z.copy()
+        shuffled[:, j] = np.roll(Z[:, j], 1)
+        strengths[j] = np.mean((scores_of(model, shuffled, None)[:, column] - scores) ** 2)
+    return strengths, np.eye(len(strengths))

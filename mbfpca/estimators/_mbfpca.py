@@ -4,14 +4,15 @@
 
 # %% auto #0
 __all__ = ['AUTO_OPTIONS', 'MAX_LBFGS_ROWS', 'MAX_LBFGS_ROWS_WITH_FLOOR', 'REMOVAL_MIN_KEPT_FRACTION', 'REMOVAL_MIN_COMPONENTS',
-           'MAX_GRADIENT_ROWS', 'MIN_SPREAD_RATIO', 'LOWER_FLOOR_ADVICE', 'LOOSER_BOUND_ADVICE', 'DEGENERATE_FRACTION',
-           'LOW_VARIANCE_FRACTION', 'MbFPCA', 'Settings', 'build_problem', 'make_probes', 'resolve_tau']
+           'MIN_SPREAD_RATIO', 'DEGENERATE_FRACTION', 'LOW_VARIANCE_FRACTION', 'LOWER_FLOOR_ADVICE',
+           'LOOSER_BOUND_ADVICE', 'MbFPCA', 'read_policy', 'bandwidth_rule', 'check_size', 'build_problem',
+           'resolve_tau', 'Outcome', 'search']
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #3ff1bb83
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,18 +21,18 @@ from tqdm import tqdm
 
 from .._checks import Seed, check_choice, check_number, generator, is_auto
 from .._threads import serial_blas
-from ..auditing._critic import Critic, ValidationSplit
+from ..auditing._leakage import MAX_AUC, LeakError
 from ._base import FairProjection, Shortfall, TrainingData, prepare_training
 from ._bound import LOOSE_TOLERANCE, FairProblem, solve_constrained
-from ._default import SOLVE_FLOOR, Outcome, Policy, automatic_tau, follow_policy
-from ._leaks import WARNING_AUC, LeakWarning, Probes, Reading, forecast, self_check
+from ._default import FLOOR_MARGIN, Policy, best_of, hide, meet_bound_within
+from ._leaks import Leakage, LeakWarning
 from ._removal import can_store_all_pairs
-from ._subspaces import ZERO_LOADING, resolve_n_components
+from ._subspaces import ZERO_LOADING, drop_solver_error, resolve_n_components
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import MMD, Estimate, working_bandwidths
 from ..fairness._groups import compare_groups
 from ..fairness._kernel import BANDWIDTH_DIVISORS, Bandwidth, numeric_bandwidth
-from ..manifold._lbfgs import COST_TOLERANCE, Iterate
+from ..manifold._lbfgs import COST_TOLERANCE, Iterate, Solution
 from ..manifold._objectives import Objective, Variance, VarianceAndLabel
 from ..rows._container import GivenRows
 from ..rows._sources import TableLike
@@ -40,16 +41,15 @@ from ..rows._summary import EXACT_ROWS
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #f086d8fd
 @dataclass(eq=False, repr=False)
 class MbFPCA(FairProjection):
-    """Fair PCA that bounds the maximum mean discrepancy (MMD) between protected groups.
+    """Fair PCA: keep as much variance as possible, while the protected groups look alike.
 
-    Finds orthonormal components that explain as much variance as possible, subject to the
-    projected groups having nearly the same distribution: their squared MMD, under a Gaussian
-    kernel, must be at most `tau`. The groups are passed to `fit` as `sensitive_features`, and
-    `transform` does not need them. As in PCA, the columns are centred but not scaled.
+    The groups are passed to `fit` as `sensitive_features`, and `transform` does not need them. As
+    in PCA, the columns are centred but not scaled.
 
-    With a numeric `tau`, this is the method of Lee et al. (2022). The default, `tau="auto"`, also
-    makes the group means equal, removes directions from which classifiers predict the group, and
-    warns if the group can still be predicted.
+    By default, the constraint is `max_auc`: the fit gives up variance, and then components, until
+    classifiers cannot predict the group of new rows any better than that. If nothing can be kept,
+    it raises a ValueError. With a numeric `tau`, the constraint is on the maximum mean discrepancy
+    (MMD) between the projected groups, which is the method of Lee et al. (2022).
 
     Parameters
     ----------
@@ -59,9 +59,8 @@ class MbFPCA(FairProjection):
     tau : float, array-like of shape (n_constraints,) or "auto", default="auto"
         Upper bound on the squared MMD (the biased estimate, on the training rows). Smaller is
         fairer, and explains less variance. Each comparison of groups is one constraint, so two
-        groups under "dp" give one. "auto" sets each bound from the sampling noise of its estimate.
-        If PCA violates a numeric bound, the fit stops with its worst constraint within 2% under
-        `tau`, unless `min_variance` is on.
+        groups under "dp" give one. If PCA violates the bound, the fit stops with its worst
+        constraint within 2% under `tau`. "auto" sets no bound, and meets `max_auc` instead.
     fairness : {"dp", "eop", "eod"}, default="dp"
         The rows on which the groups are compared: all rows (demographic parity), those with the
         positive label (equal opportunity), or those of each label in turn (equalised odds).
@@ -77,10 +76,10 @@ class MbFPCA(FairProjection):
         - "minibatch" is Adam on random batches, for any number of rows.
         - "repms" is the paper's Algorithm 1, for a numeric `tau` and at most 50,000 rows. As with
           the other solvers, its solution is then moved up to the bound.
-        - "auto" uses L-BFGS up to 10,000 rows (1,500 if `min_variance` is on), and minibatches
-          beyond. It also uses L-BFGS at any size if the kernel can be summed on a grid, which
-          needs one or two components; and up to 8,000 rows if the components number at least 32
-          and at least two thirds of the columns.
+        - "auto" uses L-BFGS up to 10,000 rows (1,500 if `tau` is "auto" or `min_variance` is set),
+          and minibatches beyond. It also uses L-BFGS at any size if the kernel can be summed on a
+          grid, which needs one or two components; and up to 8,000 rows if the components number at
+          least 32 and at least two thirds of the columns.
     random_state : int, Generator, RandomState or None, default=0
         Controls the subsamples, minibatches, restarts and classifiers.
     pos_label : label, default=None
@@ -94,20 +93,16 @@ class MbFPCA(FairProjection):
     equal_means : bool or "auto", default="auto"
         Whether to make the projected group means exactly equal, where they differ significantly.
         An insignificant difference along a direction of far larger variance is left alone. Here
-        and in the next three parameters, "auto" means True if `tau` is "auto", and otherwise False.
-    min_variance : float, bool or "auto", default="auto"
-        Fraction of PCA's explained variance to keep, even if `tau` is then not met. When it is on,
-        the fit also goes on below `tau` for as long as that costs little variance. True aims for
-        0.58, and accepts 0.5 to remove a direction that predicts the group; it goes lower, with a
-        warning, only if a classifier's AUC would stay above 0.7. False meets `tau` at any cost.
-        Equal means take priority, and can leave less than this fraction.
+        and in `drop_proxies` and `critic`, "auto" means True if `tau` is "auto", and otherwise False.
+    min_variance : float or "auto", default="auto"
+        Fraction of PCA's explained variance to keep. It wins over `max_auc` and `tau`, with a
+        warning if they are then missed. Anything but a number sets no floor.
     drop_proxies : bool or "auto", default="auto"
-        Whether to give zero weight to discrete columns whose means differ between the groups, if
-        that makes the group sufficiently harder to predict on held-out rows.
+        Whether the fit may give zero weight to discrete columns whose means differ between the
+        groups, to lower the leakage.
     critic : bool or "auto", default="auto"
-        Whether to train adversarial classifiers (boosted trees and a small neural network), and
-        remove the directions from which they predict the group. The result is then checked on
-        held-out rows; see `leakage_`.
+        Whether the fit may remove the directions from which classifiers predict the group. With a
+        numeric `tau`, True also measures `leakage_`.
     label_weight : float, default=0.0
         Weight, from 0 to 1, of predicting `y` in the objective; explained variance gets the rest.
         `y` may hold classes or numbers. `min_variance` then applies to this combined objective.
@@ -120,12 +115,17 @@ class MbFPCA(FairProjection):
     unknown : {"error", "ignore"}, default="error"
         How to treat rows whose group is missing. With "ignore", they count towards the objective
         but towards no constraint.
+    max_auc : float, default=0.6
+        Limit, from 0.5 to 1, on the ROC AUC with which `audit`'s classifiers may predict the group
+        of new rows; 0.5 is chance, and 1 sets no limit. Only a leak that is beyond chance counts.
+        Under the limit, the fit still removes one that costs at most 3% of the variance. With a
+        numeric `tau`, the limit is not enforced, and only guides `drop_proxies` and `critic`.
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        Orthonormal components, sorted by explained variance. A component with no variance is all
-        zeros.
+        Orthonormal components, sorted by explained variance. A component that was given up, or
+        that has no variance, is all zeros.
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
         The variance along each component, and that as a fraction of the total.
     mean_ : ndarray of shape (n_features,)
@@ -141,29 +141,25 @@ class MbFPCA(FairProjection):
         used: up to 50,000 rows for one protected column, and sometimes more with one or two
         components.
     tau_ : ndarray of shape (n_constraints,)
-        The bounds that were used.
+        The bounds that were used. If `tau` is "auto", the tightest bounds that the result meets.
     bandwidth_ : float or ndarray
         The bandwidths that were used, in the units of X.
     feasible_ : bool
-        Whether every bound was met, that is, `mmd2_ + 3 * mmd2_error_ <= tau_`.
+        Whether the constraint was met: `max_auc` if `tau` is "auto", and otherwise
+        `mmd2_ + 3 * mmd2_error_ <= tau_` for every bound.
     converged_ : bool
         Whether the solver met its stopping criterion at a feasible point.
     leakage_ : float or None
-        The highest ROC AUC with which the fit's classifiers predict the group from the output, on
-        rows held out from their training; 0.5 if none is significantly better than chance. It is
-        optimistic, since the projection was fitted on those rows. None if `critic` is off.
-    expected_leakage_ : float or None
-        The AUC to expect on new rows from the sampling error of the group means alone. Above 0.6,
-        there are too few rows for this many components, and `leakage_` is unreliable. None if
-        `critic` is off.
+        The ROC AUC that `audit` is expected to find on new rows. It is estimated by cross-fitting,
+        and includes the leak from the sampling error of the group means. None if `tau` is a number
+        and `critic` is off, or if no two groups have 20 rows.
     leaks_ : bool or None
-        Whether `leakage_` or `expected_leakage_` is above 0.6, in which case `fit` warns. None if
-        `critic` is off.
+        Whether the leakage is over `max_auc` and beyond chance. None if `leakage_` is.
     dropped_features_ : list
         The columns with zero weight in every component: names if X had them, or else positions.
     history_ : list of dict
         The `variance`, `mmd2`, penalty weights `rho` and number of `evaluations` of each outer
-        iteration. The first entry is the unconstrained solution.
+        iteration, or of each step towards `max_auc`. The first entry is the unconstrained solution.
     n_iter_ : int
         The length of `history_`.
 
@@ -205,6 +201,7 @@ class MbFPCA(FairProjection):
     intersect: bool = True
     continuous: Continuous = None
     unknown: str = "error"
+    max_auc: float = MAX_AUC
 
     saved_as: ClassVar[str] = "MbFPCA"
     saved_fields: ClassVar[dict[str, type]] = FairProjection.saved_fields | {
@@ -216,31 +213,22 @@ class MbFPCA(FairProjection):
         "feasible_": bool,
         "converged_": bool,
         "leakage_": float,
-        "expected_leakage_": float,
+        "leaks_": bool,
         "dropped_features_": list,
         "history_": list,
         "n_iter_": int,
     }
 
-    @property
-    def leaks_(self) -> bool | None:
-        "Whether the measured or expected AUC is above 0.6, or None if neither was computed."
-        if self.leakage_ is None:
-            return None
-        expected = self.expected_leakage_ or 0  # a file of an earlier format has none
-        return max(self.leakage_, expected) > WARNING_AUC
-
     def _uses_label(self) -> bool:
         return bool(self.label_weight) or self.fairness != "dp"
 
     def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        policy = settings.policy()
+        policy = read_policy(self)
         protection = Protection(self.intersect, self.continuous, self.unknown)
         rng = generator(self.random_state)
 
         with tqdm(desc="MbFPCA reading", unit=" steps", disable=not self.verbose) as bar:
-            rows = self._read_rows(given, protection, settings.check_size)
+            rows = self._read_rows(given, protection, partial(check_size, self.solver))
             comparisons = compare_groups(
                 rows.groups, len(rows), self.fairness, rows.y, self.pos_label, weight=rows.weight
             )
@@ -255,36 +243,19 @@ class MbFPCA(FairProjection):
             )
 
             with serial_blas():
-                problem = build_problem(training, settings, rng, partial(_show_progress, bar))
-                probes = make_probes(training, policy, rng)
+                problem = build_problem(training, self, rng, partial(_show_progress, bar))
                 tau = resolve_tau(self.tau, problem)
-                if policy == Policy():  # every option is off, which is the paper's problem
-                    outcome = Outcome(solve_constrained(problem, tau), np.zeros(len(tau), bool))
-                else:
-                    outcome = follow_policy(problem, tau, policy, probes)
+                outcome = search(problem, policy, tau)
+                self._set_attributes(problem, outcome, tau)
+        return list(_shortfalls(self, policy, outcome, problem))
 
-                self._set_attributes(problem, tau, outcome)
-                V = outcome.solution.best.point
-                reading = None
-                self.leakage_ = None
-                self.expected_leakage_ = None
-                if policy.critic and outcome.leak:
-                    measured = self_check(training, probes.held_out, V, outcome.leak)
-                    expected = forecast(training, V, outcome.equalised)
-                    self.leakage_ = measured.auc
-                    self.expected_leakage_ = expected.auc
-                    reading = measured if measured.auc > WARNING_AUC else expected
-
-        return [
-            *_shortfalls(self, outcome, reading),
-            *_low_variance(problem.retained_fraction(V), policy),
-        ]
-
-    def _set_attributes(self, problem: FairProblem, tau: np.ndarray, outcome: Outcome) -> None:
+    def _set_attributes(
+        self, problem: FairProblem, outcome: "Outcome", tau: np.ndarray | None
+    ) -> None:
         "Set the fitted attributes, from a fresh estimate of MMD² at the solution."
         summary = problem.training.summary
         V = outcome.solution.best.point
-        self._set_components(summary, V)
+        self._set_components(summary, V, problem.d)
 
         dropped = np.abs(self.components_).max(axis=0) < ZERO_LOADING
         self.components_[:, dropped] = 0
@@ -294,12 +265,16 @@ class MbFPCA(FairProjection):
         sigmas = problem.mmd.sigmas * summary.unit
         self.bandwidth_ = float(sigmas[0]) if len(sigmas) == 1 else sigmas
         self.constraints_ = problem.training.comparisons.names
-        self.tau_ = tau
+
+        leakage = outcome.leakage
+        self.leakage_ = leakage.auc if leakage else None
+        self.leaks_ = leakage.exceeds(self.max_auc) if leakage else None
 
         measured = problem.mmd.estimate(V)
         self.mmd2_ = measured.value
         self.mmd2_error_ = measured.error
-        self.feasible_ = bool((measured.upper <= tau).all())
+        self.tau_ = measured.upper if tau is None else tau
+        self.feasible_ = not self.leaks_ if tau is None else bool((measured.upper <= tau).all())
         self.converged_ = bool(outcome.solution.converged) and self.feasible_
 
         self.history_ = [
@@ -322,139 +297,99 @@ def _show_progress(bar: tqdm, iterate: Iterate) -> None:
     bar.update()
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #138a005e
-AUTO_OPTIONS = ("equal_means", "min_variance", "drop_proxies", "critic")
+AUTO_OPTIONS = ("equal_means", "drop_proxies", "critic")
 
 
-@dataclass(frozen=True)
-class Settings:
-    "Holds and validates the parameters of `MbFPCA` that control the optimisation."
+def read_policy(model: MbFPCA) -> Policy:
+    "Validate the parameters that control the search, and resolve 'auto' in them."
+    hides = is_auto(model.tau)
+    if not hides:
+        for tau in np.ravel(model.tau).tolist() or [None]:  # an empty list is refused too
+            check_number('tau, unless "auto",', tau, 0, above=True)
+    check_number("max_auc", model.max_auc, 0.5, 1)
+    check_number("max_iter", model.max_iter, 1, whole=True)
+    check_number("label_weight", model.label_weight, 0, 1)
+    check_choice("solver", model.solver, ["auto", "lbfgs", "minibatch", "repms"])
+    bandwidth_rule(model)  # raises for a bad bandwidth
 
-    n_components: float = 2
-    tau: float | ArrayLike = "auto"
-    bandwidth: Bandwidth = "auto"
-    solver: str = "auto"
-    max_iter: int = 100
-    label_weight: float = 0.0
-    equal_means: bool | str = "auto"
-    min_variance: float | str = "auto"
-    drop_proxies: bool | str = "auto"
-    critic: bool | str = "auto"
-
-    def __post_init__(self) -> None:
-        if not is_auto(self.tau):
-            for tau in np.ravel(self.tau).tolist() or [None]:  # an empty list is refused too
-                check_number('tau, unless "auto",', tau, 0, above=True)
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("label_weight", self.label_weight, 0, 1)
-        check_choice("solver", self.solver, ["auto", "lbfgs", "minibatch", "repms"])
-        if self.has_numeric_floor:
-            check_number("min_variance", self.min_variance, 0, 1)
-        options_on = [option for option in AUTO_OPTIONS if self.is_on(option)]
-        if self.solver == "repms" and (is_auto(self.tau) or options_on):
-            raise ValueError(
-                "solver='repms' is the paper's algorithm. It needs a numeric tau, such as tau=1e-3, "
-                "and none of equal_means, min_variance, drop_proxies and critic."
-            )
-        self.bandwidth_rule()  # raises for a bad bandwidth
-
-    @property
-    def has_numeric_floor(self) -> bool:
-        "Whether `min_variance` is a number, rather than a boolean or 'auto'."
-        return not isinstance(self.min_variance, str | bool | np.bool_)
-
-    def is_on(self, option: str) -> bool:
-        "Return whether one of `AUTO_OPTIONS` is on. 'auto' is on exactly when `tau` is 'auto'."
-        if option == "min_variance" and self.has_numeric_floor:
-            return True
-        setting = getattr(self, option)
+    floor = 0.0
+    if not (is_auto(model.min_variance) or isinstance(model.min_variance, bool | np.bool_)):
+        check_number('min_variance, unless "auto",', model.min_variance, 0, 1)
+        floor = float(model.min_variance)
+    steps = {}
+    for option in AUTO_OPTIONS:
+        setting = getattr(model, option)
         check_choice(option, setting, ["auto", True, False])
-        if is_auto(setting):
-            return is_auto(self.tau)
-        return bool(setting)
+        steps[option] = hides if is_auto(setting) else bool(setting)
 
-    def policy(self) -> Policy:
-        "Resolve 'auto' in each of `AUTO_OPTIONS`, and return them as a `Policy`."
-        floor = None
-        if self.has_numeric_floor:
-            floor = float(self.min_variance)
-        elif self.is_on("min_variance"):
-            floor = SOLVE_FLOOR
-        return Policy(
-            equal_means=self.is_on("equal_means"),
-            min_variance=floor,
-            firm_floor=self.has_numeric_floor,
-            drop_proxies=self.is_on("drop_proxies"),
-            critic=self.is_on("critic"),
+    policy = Policy(model.max_auc, floor, hides=hides, **steps)
+    if model.solver == "repms" and not policy.is_the_papers:
+        raise ValueError(
+            "solver='repms' is the paper's algorithm. It needs a numeric tau, such as tau=1e-3, "
+            "and none of equal_means, min_variance, drop_proxies and critic."
         )
+    return policy
 
-    def bandwidth_rule(self) -> Bandwidth:
-        "Resolve `bandwidth` to 'median', 'multiscale' or an array of bandwidths."
-        if is_auto(self.bandwidth):
-            return "multiscale" if is_auto(self.tau) else "median"
-        if isinstance(self.bandwidth, str) and self.bandwidth in BANDWIDTH_DIVISORS:
-            return self.bandwidth
-        return numeric_bandwidth(self.bandwidth)
 
-    def check_size(self, rows: int) -> None:
-        "Raise if the chosen solver cannot handle this many rows."
-        if self.solver in ("lbfgs", "repms") and rows > EXACT_ROWS:
-            raise ValueError(
-                f"The solver {self.solver!r} uses every row at each step, and {rows:,} rows "
-                f"are past its limit of {EXACT_ROWS:,}. Pass `solver='minibatch'`, or `solver='auto'`."
-            )
+def bandwidth_rule(model: MbFPCA) -> Bandwidth:
+    "Resolve `bandwidth` to 'median', 'multiscale' or an array of bandwidths."
+    if is_auto(model.bandwidth):
+        return "multiscale" if is_auto(model.tau) else "median"
+    if isinstance(model.bandwidth, str) and model.bandwidth in BANDWIDTH_DIVISORS:
+        return model.bandwidth
+    return numeric_bandwidth(model.bandwidth)
+
+
+def check_size(solver: str, rows: int) -> None:
+    "Raise if the chosen solver cannot handle this many rows."
+    if solver in ("lbfgs", "repms") and rows > EXACT_ROWS:
+        raise ValueError(
+            f"The solver {solver!r} uses every row at each step, and {rows:,} rows "
+            f"are past its limit of {EXACT_ROWS:,}. Pass `solver='minibatch'`, or `solver='auto'`."
+        )
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #a02fc4a0
 MAX_LBFGS_ROWS = 10_000  # beyond this, minibatches are faster than exact gradients
-MAX_LBFGS_ROWS_WITH_FLOOR = 1500  # lower, as min_variance's larger penalties slow L-BFGS
+MAX_LBFGS_ROWS_WITH_FLOOR = 1500  # lower, as the larger penalties there slow L-BFGS
 REMOVAL_MIN_KEPT_FRACTION = 2 / 3  # of the columns; from here, removal halves a step's cost
 REMOVAL_MIN_COMPONENTS = 32  # with fewer, computing a distance is as fast as looking it up
-MAX_GRADIENT_ROWS = 30_000  # rows that give gradients; with fewer, more outer iterations are needed
 
 
 def build_problem(
     training: TrainingData,
-    settings: Settings,
+    model: MbFPCA,
     rng: np.random.Generator,
     callback: Callable[[Iterate], object] = lambda iterate: None,
 ) -> FairProblem:
     "Choose the objective, kernel and solver. `callback` is called after each outer iteration."
     summary = training.summary
     comparisons = training.comparisons
-    policy = settings.policy()
-    d = resolve_n_components(training, settings.n_components)
+    policy = read_policy(model)
+    d = resolve_n_components(training, model.n_components)
 
     pca = summary.axes[1][:, :d]
-    sigmas = working_bandwidths(settings.bandwidth_rule(), comparisons, summary, pca)
+    sigmas = working_bandwidths(bandwidth_rule(model), comparisons, summary, pca)
     mmd = MMD(comparisons, summary, sigmas)
     on_grid = mmd.on_grid(pca)
 
-    exact_limit = MAX_LBFGS_ROWS if policy.min_variance is None else MAX_LBFGS_ROWS_WITH_FLOOR
-    many_rows = summary.n_rows > exact_limit
-    solver = settings.solver
+    has_floor = policy.hides or policy.min_variance
+    many_rows = summary.n_rows > (MAX_LBFGS_ROWS_WITH_FLOOR if has_floor else MAX_LBFGS_ROWS)
+    solver = model.solver
     keeps_most = d >= max(REMOVAL_MIN_COMPONENTS, REMOVAL_MIN_KEPT_FRACTION * len(pca))
     by_removal = (
         keeps_most
         and solver in ("auto", "lbfgs")
-        and not settings.label_weight
+        and not model.label_weight
         and can_store_all_pairs(comparisons, summary.sample)
     )
     if is_auto(solver):
         solver = "minibatch" if many_rows and not (on_grid or by_removal) else "lbfgs"
 
-    # With enough rows, the classifiers' held-out rows are left out of the gradients too.
-    rows_to_spare = solver == "minibatch" or (on_grid and many_rows)
-    if rows_to_spare and (policy.critic or policy.drop_proxies):
-        held_out = ValidationSplit(comparisons, summary.sample, summary.weight)
-        sample = held_out.train
-        if solver == "lbfgs":
-            sample = comparisons.subsample(sample, MAX_GRADIENT_ROWS)
-        mmd = replace(mmd, gradient_sample=sample)
-
     objective: Objective = Variance(summary.covariance)
     surrogate = None
-    if settings.label_weight:
+    if model.label_weight:
         objective = VarianceAndLabel(
-            summary.covariance, summary.label_covariance, settings.label_weight, d
+            summary.covariance, summary.label_covariance, model.label_weight, d
         )
         surrogate = replace(objective, noise_variance=sigmas.min() ** 2 / 2)
 
@@ -465,7 +400,7 @@ def build_problem(
         d,
         solver,
         rng,
-        settings.max_iter,
+        model.max_iter,
         callback,
         reestimate=on_grid,
         surrogate=surrogate,
@@ -474,37 +409,104 @@ def build_problem(
     )
 
 
-def make_probes(training: TrainingData, policy: Policy, rng: np.random.Generator) -> Probes:
-    "Build the adversarial classifiers that try to predict the group during the fit."
-    summary = training.summary
-    held_out = ValidationSplit(training.comparisons, summary.sample, summary.weight)
-    critic = Critic(summary, held_out, rng) if policy.critic else None
-    return Probes(summary, held_out, critic)
-
-
-def resolve_tau(tau: float | ArrayLike, problem: FairProblem) -> np.ndarray:
-    "Resolve `tau` to an array with one bound for each constraint."
+def resolve_tau(tau: float | ArrayLike, problem: FairProblem) -> np.ndarray | None:
+    "Resolve `tau` to an array with one bound for each constraint, or None for 'auto'."
     count = len(problem.training.comparisons.names)
     if is_auto(tau):
-        return automatic_tau(problem)
+        return None
     if np.ndim(tau) and np.shape(tau) != (count,):
         raise ValueError(
             f"tau must be one number, or one for each of the {count} constraints, not {tau!r}."
         )
     return np.full(count, tau, float)
 
+# %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #ab9a8348
+class Outcome(NamedTuple):
+    "Holds the result of a search."
+
+    solution: Solution
+    leakage: Leakage | None = None  # None if it was not measured
+    components_lost: int = 0  # to meet `max_auc`
+
+
+def search(problem: FairProblem, policy: Policy, tau: np.ndarray | None) -> Outcome:
+    "Meet `tau`, or else the policy's `max_auc`. Raise if that cannot be done and no floor is to blame."
+    if tau is not None and policy.is_the_papers:
+        solution = solve_constrained(problem, tau)
+        V = drop_solver_error(problem.training.summary, solution.best.point)
+        return Outcome(solution._replace(best=solution.best._replace(point=V)))
+
+    start = policy.start(problem)
+    can_judge = not start.crossfit.is_empty
+    takes_steps = can_judge and (policy.hides or policy.drop_proxies or policy.critic)
+    path = []
+    iterates = []
+    for projection in hide(start, policy.steps, policy.max_auc) if takes_steps else [start]:
+        path.append(projection)
+        iterates.append(projection.as_iterate())
+        problem.callback(iterates[-1])
+    chosen = best_of(path, policy.max_auc) if takes_steps else start
+
+    if tau is not None:
+        solution, recipe = meet_bound_within(chosen, tau)
+        return Outcome(solution, recipe.leakage if can_judge and policy.critic else None)
+    if can_judge and not policy.min_variance and chosen.leakage.exceeds(policy.max_auc):
+        raise LeakError(_refusal([each.leakage for each in path], policy.max_auc))
+    iterates = iterates[: path.index(chosen) + 1]
+    solution = Solution(iterates[-1], iterates, True)
+    return Outcome(solution, chosen.leakage if can_judge else None, start.width - chosen.width)
+
+
+def _refusal(leakages: list[Leakage], max_auc: float) -> str:
+    "Say how near the search came to `max_auc`, and how to go on."
+    least = min((leakage.worst for leakage in leakages), key=lambda reading: reading.established)
+    within_reach = np.ceil(100 * least.upper) / 100
+    return (
+        f"No projection was found that hides the groups to an AUC of {max_auc:g}. The least leakage "
+        f"reached is {least.established:.2f}, for {least.comparison!r}, where 0.50 is chance. "
+        f"Pass `max_auc={within_reach:g}` to accept that, or `min_variance` to keep a share of the "
+        "variance whatever it leaks."
+    )
+
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #78fc7fea
-MIN_SPREAD_RATIO = (
-    0.25  # of the bandwidth; below it, MMD² falls at least as the square of the spread
-)
+MIN_SPREAD_RATIO = 0.25  # of the bandwidth; below it, MMD² falls as the square of the spread
+DEGENERATE_FRACTION = 0.05  # of the unconstrained objective; less is no useful representation
+LOW_VARIANCE_FRACTION = 0.5  # of the unconstrained objective; a user should hear of less
 LOWER_FLOOR_ADVICE = "Pass `min_variance` to set a lower floor."
 LOOSER_BOUND_ADVICE = "Pass `tau` to set a looser bound."
 
 
-def _shortfalls(model: MbFPCA, outcome: Outcome, reading: Reading | None) -> Iterator[Shortfall]:
-    "Report a missed bound, an unfinished search, a leak, or a component too narrow for the kernel."
+def _shortfalls(
+    model: MbFPCA, policy: Policy, outcome: Outcome, problem: FairProblem
+) -> Iterator[Shortfall]:
+    "Report a leak, and then what the limit cost or how the search for a numeric bound fell short."
+    kept = problem.retained_fraction(outcome.solution.best.point)
+    if outcome.leakage and model.leaks_:
+        reading = outcome.leakage.worst
+        message = (
+            f"The groups can still be told apart: expect an AUC of {reading.established:.2f} for "
+            f"{reading.comparison!r} on new rows, where 0.50 is chance and the limit is {model.max_auc:g}."
+        )
+        if policy.hides:
+            message += " The search stopped at the variance floor."
+        advice = LOWER_FLOOR_ADVICE if policy.hides else "Pass `tau='auto'` to meet the limit."
+        yield Shortfall(LeakWarning, message, advice)
+
+    if not policy.hides:
+        yield from _shortfalls_of_bound(model, policy, kept)
+    elif outcome.components_lost or kept < LOW_VARIANCE_FRACTION:
+        what = "the objective" if model.label_weight else "PCA's variance"
+        message = f"To hide the groups, the projection keeps only {kept:.0%} of {what}."
+        if outcome.components_lost:
+            message += f" It gave up {outcome.components_lost} of its {problem.d} components, which are zeros."
+        advice = "Pass `max_auc` to set a higher limit, or `min_variance` to keep more whatever it leaks."
+        yield Shortfall(UserWarning, message, advice)
+
+
+def _shortfalls_of_bound(model: MbFPCA, policy: Policy, kept: float) -> Iterator[Shortfall]:
+    "Report a missed bound, an unfinished search, or an output that is too narrow for the kernel."
     if not model.feasible_:
-        yield _missed_bound(model, outcome)
+        yield _missed_bound(model, at_floor=kept <= (1 + FLOOR_MARGIN) * policy.min_variance)
     elif not model.converged_:
         message = (
             f"The bound was met, but the search stopped at its limit of {model.max_iter} iterations; "
@@ -512,20 +514,24 @@ def _shortfalls(model: MbFPCA, outcome: Outcome, reading: Reading | None) -> Ite
         )
         yield Shortfall(ConvergenceWarning, message, "Pass `max_iter` to raise the limit.")
 
-    if reading and model.leaks_:
-        yield _remaining_leak(reading, outcome.at_floor)
-
     variances = model.explained_variance_[model.components_.any(axis=1)]
     narrow = variances.min(initial=np.inf) < (MIN_SPREAD_RATIO * np.min(model.bandwidth_)) ** 2
-    if narrow and model.label_weight and not reading:
+    if narrow and model.label_weight and not policy.critic:
         message = (
             "A component is far narrower than the kernel, so MMD² cannot see whether it reveals the "
             "group. Weight on the label favours such components."
         )
         yield Shortfall(UserWarning, message, "Pass `critic=True`, or `tau='auto'`.")
 
+    if kept < DEGENERATE_FRACTION:
+        message = (
+            f"The projection keeps next to no variance ({kept:.2%} of PCA's). A small MMD² then shows "
+            "that it is empty, not that it is fair. Check it with audit."
+        )
+        yield Shortfall(UserWarning, message, LOOSER_BOUND_ADVICE)
 
-def _missed_bound(model: MbFPCA, outcome: Outcome) -> Shortfall:
+
+def _missed_bound(model: MbFPCA, at_floor: bool) -> Shortfall:
     "Report the most violated constraint, and why the search stopped short of its bound."
     measured = Estimate(model.mmd2_, model.mmd2_error_)
     worst = np.argmax(measured.upper / model.tau_)
@@ -536,74 +542,11 @@ def _missed_bound(model: MbFPCA, outcome: Outcome) -> Shortfall:
         f"The bound of {model.tau_[worst]:.2e} was not met for {model.constraints_[worst]!r}: "
         f"the least MMD² reached is {reached}."
     )
-    if outcome.undone:
-        cause = (
-            "Going on towards it cost variance and hid no more from the fit's own classifiers. "
-            "Try fewer components."
-        )
-        advice = "Pass `min_variance=False` to pursue it whatever it costs."
-    elif outcome.at_floor:
-        cause = (
-            "The search stopped at the variance floor, so a fairer projection may exist. "
-            "Try fewer components."
-        )
-        advice = f"{LOWER_FLOOR_ADVICE} Pass `tau` as a number, which may give up more variance."
-    else:
-        cause = (
-            "This is the fairest projection found. "
-            "Try fewer components, or dropping columns that reveal the group."
-        )
-        advice = LOOSER_BOUND_ADVICE
-    return Shortfall(ConvergenceWarning, f"{missed} {cause}", advice)
-
-
-def _remaining_leak(reading: Reading, at_floor: bool) -> Shortfall:
-    "Report the leakage that the fit measured or expects, and its likely cause."
-    if reading.cause == "few rows":
-        message = (
-            f"The rows are too few for this many components. Means that are equal on them will "
-            f"differ on new rows: expect an AUC near {reading.auc:.2f} for "
-            f"{reading.comparison!r}, where 0.50 is chance. Try fewer components, or more rows."
-        )
-        return Shortfall(LeakWarning, message)
-
-    found = (
-        f"The groups can still be told apart: the fit's own check gives AUC {reading.auc:.2f} for "
-        f"{reading.comparison!r}, where 0.50 is chance."
-    )
     if at_floor:
-        found += " The search stopped at the variance floor."
-
-    if reading.cause == "shape":
-        cause = (
-            "The groups differ in spread or shape along directions that are kept. "
-            "Try fewer components."
-        )
-        advice = f"Try standardising the columns. {LOWER_FLOOR_ADVICE}"
-    else:
-        cause = (
-            "Discrete columns still differ between the groups. "
-            "Try fewer components, or leaving such columns out."
-        )
-        advice = LOWER_FLOOR_ADVICE
-    return Shortfall(LeakWarning, f"{found} {cause}", advice)
-
-# %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #a60eacb3
-DEGENERATE_FRACTION = 0.05  # of the unconstrained objective; less is no useful representation
-LOW_VARIANCE_FRACTION = 0.5  # of the unconstrained objective; the default aims for more
-
-
-def _low_variance(kept: float, policy: Policy) -> Iterator[Shortfall]:
-    "Report a projection that keeps only a small fraction of the unconstrained objective."
-    if kept < DEGENERATE_FRACTION:
-        message = (
-            f"The projection keeps next to no variance ({kept:.2%} of PCA's). A small MMD² then shows "
-            "that it is empty, not that it is fair. Check it with audit."
-        )
-        yield Shortfall(UserWarning, message, LOOSER_BOUND_ADVICE)
-    elif policy.min_variance is not None and kept < LOW_VARIANCE_FRACTION:
-        message = (
-            f"The projection keeps only {kept:.0%} of PCA's variance, "
-            "because the rest reveals the group."
-        )
-        yield Shortfall(UserWarning, message)
+        cause = "The search stopped at the variance floor, so a fairer projection may exist."
+        return Shortfall(ConvergenceWarning, f"{missed} {cause}", LOWER_FLOOR_ADVICE)
+    cause = (
+        "This is the fairest projection found. "
+        "Try fewer components, or dropping columns that reveal the group."
+    )
+    return Shortfall(ConvergenceWarning, f"{missed} {cause}", LOOSER_BOUND_ADVICE)

@@ -4,17 +4,18 @@
 
 # %% auto #0
 __all__ = ['SIGNIFICANCE', 'ZERO_VARIANCE', 'WIDE_AXIS_RATIO', 'MAX_NOISE_FRACTION', 'MIN_TIED_FRACTION', 'TIE_SAMPLE_ROWS',
-           'ZERO_LOADING', 'MIN_LEVERAGE', 'squared_mahalanobis', 'means_differ_within', 'means_differ',
-           'nonredundant_contrasts', 'mean_directions', 'resolve_n_components', 'denoised_mean_gaps',
-           'allowed_subspace', 'discrete_columns', 'effect_sizes']
+           'ZERO_LOADING', 'MIN_LEVERAGE', 'STEP_SHARE', 'squared_mahalanobis', 'means_differ_within', 'means_differ',
+           'nonredundant_contrasts', 'mean_directions', 'resolve_n_components', 'denoised_mean_gaps', 'orthogonal_to',
+           'allowed_subspace', 'drop_solver_error', 'discrete_columns', 'effect_sizes', 'leading_entries', 'proxies']
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #6ccb3046
 import numpy as np
 from scipy import stats
 
-from ._base import TrainingData
+from ._base import TrainingData, drop_constant_directions
 from ._equal_means import null_space
 from ..fairness._constraint import STANDARD_ERRORS
+from ..manifold._lbfgs import COST_TOLERANCE
 from ..rows._summary import Summary
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #4a7888ed
@@ -132,18 +133,28 @@ def denoised_mean_gaps(training: TrainingData, contrasts: np.ndarray) -> np.ndar
     return gaps - chance if noise_dominates.any() else gaps
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #e67abe49
-def allowed_subspace(training: TrainingData, ruled_out: np.ndarray, d: int) -> np.ndarray | None:
-    """Return an orthonormal basis orthogonal to the rows of `ruled_out`, or None if under `d` remain.
+def orthogonal_to(ruled_out: np.ndarray) -> np.ndarray:
+    "Return an orthonormal basis of the directions that are orthogonal to the rows of `ruled_out`."
+    lengths = np.linalg.norm(ruled_out, axis=1, keepdims=True)
+    return null_space(ruled_out / np.where(lengths, lengths, 1), 0)
 
-    Directions of zero variance are left out too, as long as `d` directions remain.
-    """
-    subspace = null_space(ruled_out / np.linalg.norm(ruled_out, axis=1, keepdims=True), 0)
-    if subspace.shape[1] < d:
-        return None
+
+def allowed_subspace(training: TrainingData, ruled_out: np.ndarray, d: int) -> np.ndarray:
+    "Like `orthogonal_to`, without the directions of zero variance, as long as `d` directions remain."
+    subspace = orthogonal_to(ruled_out)
     variances, axes = np.linalg.eigh(subspace.T @ training.summary.covariance @ subspace)
     flat = axes[:, variances < ZERO_VARIANCE * training.summary.axes[0][0]].T
     spare = subspace.shape[1] - d
     return subspace @ null_space(flat[:spare], d)
+
+# %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #6dc52173
+def drop_solver_error(summary: Summary, V: np.ndarray) -> np.ndarray:
+    "Remove from the span of `V` what differs from a direction of no variance by a solver's error alone."
+    if np.linalg.eigvalsh(V.T @ summary.covariance @ V)[0] > COST_TOLERANCE * summary.axes[0][0]:
+        return V
+    varying = drop_constant_directions(summary, np.eye(len(V)))
+    shares, rotation = np.linalg.eigh(V.T @ varying @ varying.T @ V)
+    return V @ rotation[:, shares > COST_TOLERANCE]
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #b37aed03
 MIN_TIED_FRACTION = 0.1  # a column is discrete if this share of its rows lie exactly at its median
@@ -174,3 +185,22 @@ def effect_sizes(training: TrainingData, columns: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.where(variances > ZERO_VARIANCE * summary.axes[0][0], variances, np.inf))
     noise = STANDARD_ERRORS * np.sqrt(training.comparisons.inverse_sizes)[:, None]
     return (np.abs(training.mean_gaps @ columns.T) / spread - noise).max(axis=0)
+
+# %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #c8c8ad9a
+STEP_SHARE = 0.75  # of a leak, taken at one step; with less, a fit needs many more measurements
+
+
+def leading_entries(sizes: np.ndarray) -> np.ndarray:
+    "Return the positions of the fewest positive `sizes` that hold `STEP_SHARE` of their sum of squares."
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)]
+    squares = sizes[order] ** 2
+    held_before = squares.cumsum() - squares
+    return order[held_before < STEP_SHARE * squares.sum()]
+
+
+def proxies(training: TrainingData, ruled_out: np.ndarray) -> np.ndarray:
+    "Return, as rows, the next discrete columns to drop, of those that are not among `ruled_out`."
+    columns = discrete_columns(training.summary)
+    dropped = {row.tobytes() for row in ruled_out}
+    columns = columns[[column.tobytes() not in dropped for column in columns]]
+    return columns[leading_entries(effect_sizes(training, columns))]

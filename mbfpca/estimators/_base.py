@@ -177,12 +177,14 @@ def drop_constant_directions(summary: Summary, V: np.ndarray) -> np.ndarray:
     return V @ rotation[:, flat.shape[1] :]
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #76599ef7
-def principal_components(summary: Summary, V: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def principal_components(
+    summary: Summary, V: np.ndarray, d: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the principal axes within the span of `V`, and their explained variance ratios.
 
     The axes are rows, in the original columns of X. Axes of zero variance come last, as zeros.
     """
-    d = V.shape[1]
+    d = max(d, V.shape[1])
     V = drop_constant_directions(summary, V)
     variances, rotation = np.linalg.eigh(V.T @ summary.covariance @ V)
     if summary.basis is not None:
@@ -401,10 +403,10 @@ class FairProjection(ClassNamePrefixFeaturesOutMixin, FairTransformer):
 
     _n_features_out = n_components_  # what `get_feature_names_out` reads
 
-    def _set_components(self, summary: Summary, V: np.ndarray) -> None:
-        "Set PCA's fitted attributes from an orthonormal basis `V` in working coordinates."
+    def _set_components(self, summary: Summary, V: np.ndarray, d: int = 0) -> None:
+        "Set PCA's fitted attributes from an orthonormal `V` in working coordinates, with zeros up to `d`."
         self.mean_ = summary.mean
-        self.components_, self.explained_variance_ratio_ = principal_components(summary, V)
+        self.components_, self.explained_variance_ratio_ = principal_components(summary, V, d)
         total = summary.unit**2 * summary.n_rows / (summary.n_rows - 1)
         self.explained_variance_ = self.explained_variance_ratio_ * total
 

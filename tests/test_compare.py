@@ -4,26 +4,28 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from sklearn import config_context
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, PowerTransformer
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, PowerTransformer
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeClassifier
 
-from mbfpca import MbFPCA, audit, certify, compare, fair_scorer, mmd2, tradeoff
-from mbfpca.auditing._compare import read_and_split, variance_kept
+from mbfpca import MbFPCA, MomentFairPCA, audit, certify, compare, fair_scorer, mmd2, tradeoff
+from mbfpca.auditing._compare import variance_kept
+from mbfpca.auditing._leakage import LeakError
 from mbfpca.experiments import evaluate
 from mbfpca.fairness import fairness_gaps
-from mbfpca.fairness._attributes import DEFAULT_PROTECTION
 from mbfpca.reports import plot_tradeoff
-from mbfpca.rows._container import GivenRows, Rows
+from mbfpca.rows._container import Rows, split
 
 
 @pytest.fixture
@@ -38,9 +40,7 @@ def table():
 def test_a_bound_on_the_curve_is_that_model(table):
     X, group, _ = table
     curve = tradeoff(X, group, leakage=False)
-    test = read_and_split(
-        GivenRows.paired(X, group), DEFAULT_PROTECTION, 0.3, np.random.default_rng(0)
-    )[2]
+    test = split(Rows(X), [group.to_numpy()], 0.3, np.random.default_rng(0))
     assert len(curve) == 10 and curve.evaluations[0] == 1  # it starts at PCA
     for point in curve[::4].itertuples():
         again = MbFPCA(2, tau=point.tau).fit(X[~test], sensitive_features=group[~test])
@@ -138,3 +138,69 @@ def test_one_seed_gives_one_audit_though_a_probe_has_none(table, one_probe):
     X, group, _ = table
     first, again = (audit(X, group, probes={"own": ExtraTreeClassifier()}) for _ in range(2))
     pd.testing.assert_frame_equal(first.probes, again.probes)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_text_is_encoded_unless_the_method_does_it(table, one_probe, frame):
+    X, group, _ = table
+    raw = frame({"pay": X[:, 0], "town": np.where(X[:, 1] > 0, "Ulm", "Bonn").tolist()})
+    encoder = make_column_transformer(("passthrough", ["pay"]), (OneHotEncoder(), ["town"]))
+    found = compare([PCA(2), make_pipeline(encoder, PCA(2))], raw, group).drop(columns="seconds")
+    np.testing.assert_allclose(found.iloc[0], found.iloc[1], atol=1e-4)
+
+
+class Refuses(PCA):
+    def fit(self, X, y=None):
+        raise LeakError("The least leakage reached was 0.9.", 0.9)
+
+
+class GivesUpComponents(PCA):
+    def fit(self, X, y=None):
+        super().fit(X).components_[1:] = 0
+        return self
+
+
+@pytest.mark.parametrize("judge", [compare, evaluate])
+def test_a_fit_that_raises_has_no_figures_and_zeros_keep_nothing(judge, table, one_probe):
+    X, group, y = table
+    methods = {"refuses": Refuses(2), "zeros": GivesUpComponents(3), "one": PCA(1)}
+    options = {"splits": 1} if judge is evaluate else {}
+    with pytest.warns(UserWarning, match=r"Refuses.* NaN.*0\.9"):
+        found = judge(methods, X, group, y=y, **options)
+    if judge is evaluate:
+        assert found.missed.tolist() == [True, False, False]
+        figures = found[["%Var", "honest %Acc", "honest ΔDP", "leakage"]]
+    else:
+        figures = found.drop(columns="seconds")
+        legend = plot_tradeoff(found, ax=Figure().add_subplot()).get_legend()
+        assert legend.get_texts()[0].get_text() == "refuses (no result)"
+    assert figures.iloc[0].isna().all()
+    np.testing.assert_allclose(figures.iloc[1], figures.iloc[2], atol=1e-3)
+
+
+def test_the_scorer_of_leakage_ignores_components_of_zeros(table, one_probe):
+    X, group, y = table
+    scorer = fair_scorer(group, metric="leakage")
+    zeros, one = (scorer(model.fit(X), X, y) for model in (GivesUpComponents(3), PCA(1)))
+    assert zeros == pytest.approx(one, abs=1e-3) and one < -0.9
+
+
+def test_any_number_may_be_a_label(table, one_probe):
+    "A survey would write 99 for no answer. Only the models of raw tables know of surveys."
+    X, group, _ = table
+    y = np.r_[99, np.arange(299) % 40]
+    assert "r2" in audit(X, group, y=y, permutations=39).downstream
+    model = MbFPCA(2, tau=0.1, label_weight=0.5).fit(X, y, sensitive_features=group)
+    assert model.feasible_
+
+
+def test_a_probe_that_is_reliably_wrong_fails_the_audit(one_probe, tmp_path):
+    "Where the means are exactly equal, the gap in one fold is the opposite of that in the others."
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=400)
+    Z = MomentFairPCA(99).fit_transform(rng.normal(size=(400, 100)), sensitive_features=group)
+    found = audit(Z, group, permutations=39)
+    assert found.decide() == "fail" and found.leakage > 0.7
+    found.save(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert 'class="bad"' in page and "reliably wrong" in page

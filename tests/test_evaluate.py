@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA, KernelPCA
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
-from mbfpca import FPCA, MbFPCA, mmd2
+from mbfpca import FPCA, MbFPCA, compare, mmd2
 from mbfpca.experiments import _evaluate, evaluate
 from mbfpca.fairness._kernel import median_bandwidth
+
+pytestmark = pytest.mark.usefixtures("one_probe")
 
 TRAIN = np.arange(210)
 TEST = np.arange(210, 300)
@@ -36,8 +39,38 @@ def test_it_is_the_obvious_loop(table):
     assert found["%Var"] == pytest.approx(100 * Z[TEST].var(0).sum() / scaled[TEST].var(0).sum())
     sigma = median_bandwidth(Z[TRAIN])
     assert found["MMD²"] == pytest.approx(mmd2(Z[TEST][third], Z[TEST][~third], sigma))
-    accuracy = SVC(gamma=1, random_state=0).fit(Z[TRAIN], y[TRAIN]).score(Z[TEST], y[TEST])
-    assert found["honest %Acc"] == pytest.approx(100 * accuracy)
+    accuracy = SVC(gamma=1, random_state=0).fit(Z[TEST], y[TEST]).score(Z[TEST], y[TEST])
+    assert found["%Acc"] == pytest.approx(100 * accuracy)
+
+
+@pytest.mark.parametrize("width", [20, 200])
+def test_a_wide_output_does_not_look_fair(width):
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=1500)
+    X = rng.normal(size=(1500, width)) + np.outer(group, np.eye(width)[0])
+    y = X[:, 0] + X[:, 1] > 0.5
+    split = np.split(np.arange(1500), [1000])
+    (found,) = evaluate({"rotation": PCA(width)}, X, group, y, splits=[split]).to_dict("records")
+    ordinary = LogisticRegression().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+    assert found["honest %Acc"] > 100 * ordinary - 3
+    assert found["honest ΔDP"] > 0.2 and found["leakage"] > 0.65
+
+
+def test_the_honest_classifier_reads_a_curved_boundary(table):
+    X, group, _ = table
+    Z = X[:, :2] / [9, 3]
+    found = evaluate({"PCA": PCA(2)}, Z, group, np.linalg.norm(Z, axis=1) > 1.2, splits=1)
+    assert found["honest %Acc"].item() > 90
+
+
+def test_leakage_is_that_of_compare_where_it_can_be_measured(table):
+    X, group, y = table
+    found = evaluate({"PCA": PCA(5)}, *table, splits=2, audited_splits=1).leakage
+    expected = compare([make_pipeline(StandardScaler(), PCA(5))], X, group).leakage.item()
+    assert found[0] == pytest.approx(expected, abs=0.01) and np.isnan(found[1])
+    few = np.arange(300) >= 297
+    with pytest.warns(UserWarning, match="leaves out"):
+        assert evaluate({"PCA": PCA(2)}, X, few, y, splits=1).leakage.isna().all()
 
 
 def test_shrinking_an_output_does_not_make_it_fair(table):
@@ -77,10 +110,11 @@ def test_the_cache_holds_only_fpca_as_it_is_written(table, tmp_path, monkeypatch
     assert (seconds() != first).all()
 
 
-def test_an_edit_to_fpcas_solver_changes_the_key(monkeypatch):
+@pytest.mark.parametrize("module", ["_sdp", "_summary"])
+def test_an_edit_to_what_fpca_uses_changes_the_key(monkeypatch, module):
     read = _evaluate.Path.read_bytes
     monkeypatch.setattr(
-        _evaluate.Path, "read_bytes", lambda path: read(path) + b"#" * (path.stem == "_sdp")
+        _evaluate.Path, "read_bytes", lambda path: read(path) + b"#" * (path.stem == module)
     )
     assert _evaluate.source_digest(FPCA.__module__) != _evaluate.FPCA_SOURCE
 

@@ -6,7 +6,7 @@ import pytest
 
 from mbfpca import FPCA, MbFPCA, mmd2
 from mbfpca.experiments import evaluate
-from mbfpca.experiments._evaluate import Part, score_classifier, score_projection
+from mbfpca.experiments._evaluate import paper_predictions, score_predictions, score_projection
 from mbfpca.experiments._protocol import paper_methods, paper_splits, published, stacked
 
 LOADINGS = dict(
@@ -23,9 +23,9 @@ def authors(shared, name, d, key):
 
 def table_1_scores(split, V):
     "The table's classifier learns from the test rows, so none is trained on the others."
-    test = Part(split.X_test.to_numpy() @ V, split.y_test, split.group_test)
+    predicted = paper_predictions(split.X_test.to_numpy() @ V, split.y_test)
     projection = score_projection(V, split.X_train, split.X_test, split.group_test)
-    return projection | score_classifier(test, test)
+    return projection | score_predictions(predicted, split.y_test, split.group_test)
 
 
 def kept(X, V):
@@ -37,7 +37,8 @@ def kept(X, V):
 @pytest.mark.parametrize("name", ["compas", "german", "adult"])
 def test_our_scoring_returns_table_1(shared, name, d):
     X, group, y, splits = stacked(paper_splits(name, 10, shared / "paper"))
-    found = {"PCA": evaluate({"PCA": paper_methods(d)["PCA"]}, X, group, y, splits=splits)}
+    pca = {"PCA": paper_methods(d)["PCA"]}
+    found = {"PCA": evaluate(pca, X, group, y, splits=splits, audited_splits=0)}
     for method, key in LOADINGS.items():
         pairs = authors(shared, name, d, key)
         if pairs:

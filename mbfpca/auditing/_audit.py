@@ -136,10 +136,7 @@ def drop_small_groups(folds: Folds) -> tuple[Folds, list[str]]:
     return folds.select_groups(enough), folds.attribute.select_groups(~enough).groups
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #b70d2071
-BIN_COUNT_RANGE = (
-    3,
-    36,
-)  # limits on the steps that are asked for; round edges give about two thirds as many
+BIN_COUNT_RANGE = (3, 36)  # asked for; round edges give about two thirds as many
 PEOPLE_PER_BIN = 15  # of a typical group, so that few bins are too small to show
 HISTOGRAM_COLUMNS = 2  # they fit side by side on the page
 HISTOGRAM_GROUPS = 6  # more lines cannot be told apart
@@ -279,9 +276,8 @@ def audit_attribute(
     notes = _notes(sample, attribute.codes[audited], columns, precision)
     scored = tested.counted & (tested.fold < tested.scored_folds)
     notes.append(
-        f"Probes were scored on {scored.sum():,} rows that "
-        f"they had not learnt from. The permutation test shuffled up to {min(len(Z), PERMUTATION_ROWS):,} rows "
-        f"{settings.permutations} times: p = {p_value:.3f}."
+        f"Probes were scored on {scored.sum():,} rows that they had not learnt from. The permutation test "
+        f"shuffled up to {min(len(Z), PERMUTATION_ROWS):,} rows {settings.permutations} times: p = {p_value:.3f}."
     )
     return Audit(
         probes=probes,
@@ -316,12 +312,8 @@ def _merge_audits(each: list[Audit]) -> Audit:
     del figures["leakage"]
     # Each attribute's sample gives its own median bandwidth, a little apart. They are listed under one.
     scale = leakiest.kernels.bandwidth.max()
-    kernels = [
-        found.kernels.assign(
-            bandwidth=found.kernels.bandwidth / found.kernels.bandwidth.max() * scale
-        )
-        for found in each
-    ]
+    tables = [found.kernels for found in each]
+    kernels = [one.assign(bandwidth=one.bandwidth / one.bandwidth.max() * scale) for one in tables]
     return replace(
         leakiest,
         probes=pd.concat([found.probes for found in each], ignore_index=True),
@@ -413,11 +405,10 @@ def _has_names(table: TableLike) -> bool:
     return isinstance(table, pd.DataFrame) and list(table.columns) != list(range(table.shape[1]))
 
 
-def _in_order(theirs: pd.DataFrame, ours: pd.DataFrame, what: str) -> pd.DataFrame:
+def _match_columns(theirs: pd.DataFrame, ours: pd.DataFrame, what: str) -> pd.DataFrame:
     "Reorder the columns of `theirs` to match `ours`, if both are DataFrames."
-    if not (isinstance(theirs, pd.DataFrame) and isinstance(ours, pd.DataFrame)):
-        return theirs
-    if list(theirs) == list(ours):
+    are_frames = isinstance(theirs, pd.DataFrame) and isinstance(ours, pd.DataFrame)
+    if not are_frames or list(theirs) == list(ours):
         return theirs
     if set(theirs) == set(ours) and theirs.columns.is_unique and ours.columns.is_unique:
         return theirs[list(ours)]
@@ -451,7 +442,7 @@ def _append_train(
     if train_weight is None:
         train_weight = np.ones(len(train))
     Z = as_matrix(rows.X)
-    further = as_representation(_in_order(train.X, given.X, "columns"))
+    further = as_representation(_match_columns(train.X, given.X, "columns"))
     if further.shape[1] != Z.shape[1]:
         raise ValueError(
             f"train has {further.shape[1]} columns and Z has {Z.shape[1]}; they must agree."
@@ -461,7 +452,7 @@ def _append_train(
     if ours.shape[1] != theirs.shape[1]:
         raise ValueError("train must have the same protected columns as the audited rows.")
     if ours.shape[1] > 1:
-        theirs = _in_order(theirs, ours, "protected columns")
+        theirs = _match_columns(theirs, ours, "protected columns")
     groups = pd.concat([ours, theirs.set_axis(ours.columns, axis=1)], ignore_index=True)
     weight = np.concatenate([rows.weights, train_weight])
     pooled = read_attributes(groups, len(groups), replace(protection, min_group_size=0), weight)
@@ -483,25 +474,10 @@ def _append_train(
     stacked = sparse.vstack(parts, format="csr") if is_sparse else np.vstack(parts)
     return Rows(stacked, Attributes(attributes), label, weight, ids)
 
-
-def _train_rows(
-    Z: TableLike, groups: ColumnLike, weight: ColumnLike | None = None
-) -> GivenRows[TableLike]:
-    "Pair the two or three entries of `train`, and load them into memory."
-    return GivenRows.paired(Z, groups, None, weight).in_memory()
-
-# %% ../../nbs/4_internals/auditing/06_audit.ipynb #801474bb
+# %% ../../nbs/4_internals/auditing/06_audit.ipynb #07a57923
 MIN_PERMUTATIONS = 39  # with fewer, no p-value could reach the significance level
 
 
-def _check_arguments(max_rows: int, permutations: int, train: object) -> None:
-    "Raise if a number is out of range, or `train` has the wrong form."
-    check_number("max_rows", max_rows, 100, EXACT_ROWS, whole=True)
-    check_number("permutations", permutations, MIN_PERMUTATIONS, 10_000, whole=True)
-    if train is not None and not (isinstance(train, tuple | list) and len(train) in (2, 3)):
-        raise ValueError("train must be a pair: a representation, and its rows' groups.")
-
-# %% ../../nbs/4_internals/auditing/06_audit.ipynb #07a57923
 def audit(
     Z: ArrayLike,
     sensitive_features: ArrayLike,
@@ -524,7 +500,8 @@ def audit(
     """Measure how well the protected groups can be predicted from any representation.
 
     Classifiers, called probes, are cross-validated on `Z`, and a permutation test compares the
-    groups by their maximum mean discrepancy (MMD).
+    groups by their maximum mean discrepancy (MMD). A probe that is reliably wrong leaks as much as
+    one that is right, so its AUC is reversed.
 
     Parameters
     ----------
@@ -578,7 +555,10 @@ def audit(
     >>> audit(Z, Z[:, 0] * Z[:, 1] > 0).decide()
     'fail'
     """
-    _check_arguments(max_rows, permutations, train)
+    check_number("max_rows", max_rows, 100, EXACT_ROWS, whole=True)
+    check_number("permutations", permutations, MIN_PERMUTATIONS, 10_000, whole=True)
+    if train is not None and not (isinstance(train, tuple | list) and len(train) in (2, 3)):
+        raise ValueError("train must be a pair: a representation, and its rows' groups.")
     with keep_warning_filters(), tqdm(desc="audit", unit=" steps", disable=not verbose) as bar:
 
         def announce(step: str) -> None:
@@ -597,7 +577,9 @@ def audit(
         certificate = prove(rows, np.ones(n, bool), "dp", None, proof_seed)
         certificate = void_if_copied(certificate, rows, is_output=True)
         if train:
-            rows = _append_train(rows, given.drop_zero_weight(), _train_rows(*train), protection)
+            train_weight = train[2] if len(train) == 3 else None
+            given_train = GivenRows.paired(train[0], train[1], None, train_weight).in_memory()
+            rows = _append_train(rows, given.drop_zero_weight(), given_train, protection)
         columns = [str(name) for name in getattr(given.X, "columns", [])]
         settings = AuditSettings(pos_label, max_rows, permutations, probes, columns, announce)
         return audit_rows(rows, np.arange(len(rows)) < n, settings, rng, certificate)

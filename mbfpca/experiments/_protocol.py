@@ -25,7 +25,7 @@ from .. import datasets
 from .._checks import keep_warning_filters
 from ..estimators._baselines import FPCA
 from ..estimators._mbfpca import MbFPCA
-from ._evaluate import Positions, fit_or_recall
+from ._evaluate import Positions, cached_fit, missed_bound
 from ..rows._container import GivenRows
 
 # %% ../../nbs/3_paper/01_protocol.ipynb #b56088e1
@@ -113,8 +113,11 @@ def fit(model: BaseEstimator, X: ArrayLike, group: ArrayLike) -> FittedLoadings:
     "Fit a copy of `model`, or load it from `CACHE` if it is FPCA."
     with keep_warning_filters():
         warnings.simplefilter("ignore", ConvergenceWarning)  # `succeeded` records a miss
-        found = fit_or_recall(model, GivenRows(np.ascontiguousarray(X), np.asarray(group)), CACHE)
-    return FittedLoadings(found.model.components_.T, found.seconds, not found.missed)
+        train = GivenRows(np.ascontiguousarray(X), np.asarray(group))
+        fitted, seconds = cached_fit(model, train, CACHE)
+    if fitted is None:
+        raise ValueError(f"{model} could not be fitted within its max_auc.")
+    return FittedLoadings(fitted.components_.T, seconds, not missed_bound(fitted))
 
 # %% ../../nbs/3_paper/01_protocol.ipynb #f658b18a
 def published() -> pd.DataFrame:

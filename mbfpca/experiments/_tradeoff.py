@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import Seed, check_number, generator, keep_warning_filters, warn
-from ..auditing._compare import audit_figures, read_and_split
+from ..auditing._compare import audit_figures, read_table, stratified_split
 from ..estimators._base import Shortfall
 from ..estimators._mbfpca import AUTO_OPTIONS, MbFPCA
 from ..fairness._attributes import Continuous, Protection
@@ -96,7 +96,7 @@ def tradeoff(
     Parameters
     ----------
     X, sensitive_features, y, test_size, random_state, sample_weight, intersect, continuous, unknown, pos_label
-        As in `compare`.
+        As in `compare`, except that `X` must be numbers, as each model returned takes it.
     n_components : number or list
         As in `MbFPCA`. A list gives one curve for each of its values.
     fairness, bandwidth
@@ -145,7 +145,8 @@ def tradeoff(
     table = []
     shortfalls = []
     with keep_warning_filters(), config_context(transform_output="default"):
-        given, rows, test = read_and_split(paired, protection, test_size, rng, pos_label)
+        given, rows = read_table(paired, protection, pos_label)
+        test = stratified_split(rows, test_size, rng)
         seed = int(rng.integers(2**31))
         train = given.subset(~test)
         for d in dimensions:

@@ -39,9 +39,7 @@ MAX_LEGEND_GROUPS = 10  # matplotlib's colours repeat after ten
 SCATTER_LAYERS = 24  # the groups take turns, so that the last does not cover the others
 AXIS_PERCENTILES = (1, 99)  # percentiles; a few outliers must not set the axes
 HISTOGRAM_BINS = 30  # about the root of the rows that are shown
-OVERPLOTTING_ROWS = (
-    20  # rows on each distinct point, past which only the last group drawn would show
-)
+OVERPLOTTING_ROWS = 20  # on each distinct point, past which only the last group drawn would show
 SCATTER_JITTER = 0.02  # of an axis: a few dots wide
 
 
@@ -148,10 +146,11 @@ def _label_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
 
 
 def _plot_methods(ax: Axes, x: pd.Series, y: pd.Series) -> None:
-    "Draw a labelled point for each method."
+    "Draw a labelled point for each method. One whose fit raised is only named."
     for k, method in enumerate(x.index):
         marker = METHOD_MARKERS[k % len(METHOD_MARKERS)]
-        ax.scatter(x.iloc[k], y.iloc[k], s=60, marker=marker, label=plain(method))
+        label = plain(method) + (" (no result)" if np.isnan(y.iloc[k]) else "")
+        ax.scatter(x.iloc[k], y.iloc[k], s=60, marker=marker, label=label)
 
 
 def _plot_curves(ax: Axes, x: pd.Series, y: pd.Series, frame: pd.DataFrame) -> None:
@@ -205,7 +204,7 @@ def plot_tradeoff(frame: pd.DataFrame, *, ax: Axes | None = None, view: str = "v
         x = frame.dp_gap
         y = 100 * frame.accuracy
         _label_axes(ax, "parity gap", _ACCURACY)
-        ax.axhline(100 * frame.baseline_accuracy.iloc[0], color="grey", linestyle=":")
+        ax.axhline(100 * frame.baseline_accuracy.max(), color="grey", linestyle=":")
     elif "leakage" in frame:
         x = 100 * frame.variance
         y = frame.leakage

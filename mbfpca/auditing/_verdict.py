@@ -114,7 +114,7 @@ def _leak_adverb(auc: float) -> str:
 def _describe_leak(leaks: pd.DataFrame, highest: float) -> str:
     "Describe the worst of the significant `leaks`. `highest` is the largest upper limit of any probe."
     best = leaks.iloc[-1]
-    informed = ", which also learnt from the training rows," if best.with_train else ""
+    adversary = ", which also learnt from the training rows," if best.with_train else ""
     is_quantity = best.get("quantity")
     what = "the quantity" if is_quantity else "the group"
     score = "concordance" if is_quantity else "AUC"
@@ -124,7 +124,7 @@ def _describe_leak(leaks: pd.DataFrame, highest: float) -> str:
         ranked = leaks[leaks.quantity].iloc[-1]
         whole = f" The quantity '{ranked.group}' is ranked with concordance {ranked.auc:.2f}."
     return (
-        f"The representation leaks {_leak_adverb(best.auc)}: the {best.probe} probe{informed} recognises {what} "
+        f"The representation leaks {_leak_adverb(best.auc)}: the {best.probe} probe{adversary} recognises {what} "
         f"'{best.group}' on held-out rows with {score} {best.auc:.2f} (95% interval {best.low:.2f} to {highest:.2f}), "
         f"where 0.50 is chance.{whole} A stronger classifier may do better."
     )
@@ -151,15 +151,13 @@ def _describe_evidence(probes: pd.DataFrame, p_value: float) -> str:
 def _probe_rows(probes: pd.DataFrame) -> list[tuple]:
     "List the average AUC and that of the worst group, for each probe and adversary."
     rows = []
-    for (name, informed), found in probes.groupby(["probe", "with_train"], sort=False):
-        measure = f"AUC, {name}, with train" if informed else f"AUC, {name}"
+    for (name, with_train), found in probes.groupby(["probe", "with_train"], sort=False):
+        measure = f"AUC, {name}, with train" if with_train else f"AUC, {name}"
         worst = found.loc[found.auc.idxmax()]
         average = found[["auc", "low", "high"]].mean()
-        if len(found) == 1:
-            rows.append((measure, "overall", *average, worst.p_value))
-        else:
+        rows.append((measure, "overall", *average, worst.p_value if len(found) == 1 else np.nan))
+        if len(found) > 1:
             figures = worst[["auc", "low", "high", "p_value"]]
-            rows.append((measure, "overall", *average, np.nan))
             rows.append((measure, f"worst group: {worst.group}", *figures))
     return rows
 
@@ -236,16 +234,9 @@ class Audit:
     @property
     def useless(self) -> bool:
         "Tell whether a model of the label fails to beat guessing by a significant margin."
-        chance = {
-            "r2": 0.0,
-            "roc_auc": 0.5,
-            "accuracy": self.downstream.get("baseline_accuracy", 1.0),
-        }
-        lows = [
-            self.intervals[name][0] - level
-            for name, level in chance.items()
-            if name in self.downstream
-        ]
+        baseline = self.downstream.get("baseline_accuracy", 1.0)
+        chance = {"r2": 0.0, "roc_auc": 0.5, "accuracy": baseline}
+        lows = [self.intervals[name][0] - chance[name] for name in chance.keys() & self.downstream]
         return bool(lows) and max(lows) <= 0
 
     def decide(self, max_auc: float = MAX_AUC, max_gap: float | None = None) -> str:
@@ -355,9 +346,7 @@ def audit_verdict(audit: Audit, max_auc: float = MAX_AUC, max_gap: float | None 
 def _stated_figures(audit: Audit) -> pd.DataFrame:
     "Tabulate the figures, leaving out a bound on the gap that rules nothing out."
     table = audit.to_frame()
-    if states_gap(audit.certificate):
-        return table
-    return table[table.measure != "certified_gap"]
+    return table if states_gap(audit.certificate) else table[table.measure != "certified_gap"]
 
 
 def audit_as_text(audit: Audit, max_auc: float) -> str:
@@ -393,6 +382,7 @@ def closing_sections(audit: Audit, notes: Sequence[str]) -> list[Section]:
     untested = [f"Too small to test: {', '.join(audit.untested)}."] if audit.untested else []
     limits = [
         f"The audit tried these classifiers: {', '.join(audit.probes.probe.unique())}. A stronger one may find more.",
+        "A classifier that is reliably wrong is reversed, and counts as a leak. Rows that a method was fitted on can leak in that way.",
         "Only the groups named here were checked, and only on people like these.",
         "Joined with other data, or with the original rows, the output can reveal the group again.",
         "This is not anonymisation, and none of it is legal advice. Decisions made from it need their own check.",

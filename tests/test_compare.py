@@ -1,6 +1,7 @@
 "A bound, a variance and an axis each mean one thing, and groups are compared where they can be."
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -121,7 +122,7 @@ def test_a_certificate_does_not_leave_out_a_group_that_lacks_a_label():
     assert certify(np.zeros((3000, 1)), group, y=y, fairness="eod").gap == 1
 
 
-@pytest.mark.parametrize("judge", [compare, evaluate])
+@pytest.mark.parametrize("judge", [compare, partial(evaluate, splits=2)])
 def test_one_seed_gives_one_table_though_the_method_has_none(judge, table, one_probe):
     X, group, y = table
     methods = {"random": make_pipeline(GaussianRandomProjection(2))}
@@ -151,7 +152,7 @@ def test_text_is_encoded_unless_the_method_does_it(table, one_probe, frame):
 
 class Refuses(PCA):
     def fit(self, X, y=None):
-        raise LeakError("The least leakage reached was 0.9.", 0.9)
+        raise LeakError("The least leakage reached was 0.9.")
 
 
 class GivesUpComponents(PCA):

@@ -118,15 +118,20 @@ def _describe_leak(leaks: pd.DataFrame, highest: float) -> str:
     is_quantity = best.get("quantity")
     what = "the quantity" if is_quantity else "the group"
     score = "concordance" if is_quantity else "AUC"
-    whole = ""
+    remarks = ""
+    if best.get("reversed"):
+        remarks += (
+            " The probe was reliably wrong, so it was reversed. That happens on the rows that a method "
+            "was fitted on, if it made the groups' means exactly equal."
+        )
     if not is_quantity and "quantity" in leaks and leaks.quantity.any():
         # One range of the quantity is easier to read than its order, so both are given.
         ranked = leaks[leaks.quantity].iloc[-1]
-        whole = f" The quantity '{ranked.group}' is ranked with concordance {ranked.auc:.2f}."
+        remarks += f" The quantity '{ranked.group}' is ranked with concordance {ranked.auc:.2f}."
     return (
         f"The representation leaks {_leak_adverb(best.auc)}: the {best.probe} probe{adversary} recognises {what} "
         f"'{best.group}' on held-out rows with {score} {best.auc:.2f} (95% interval {best.low:.2f} to {highest:.2f}), "
-        f"where 0.50 is chance.{whole} A stronger classifier may do better."
+        f"where 0.50 is chance.{remarks} A stronger classifier may do better."
     )
 
 
@@ -382,7 +387,6 @@ def closing_sections(audit: Audit, notes: Sequence[str]) -> list[Section]:
     untested = [f"Too small to test: {', '.join(audit.untested)}."] if audit.untested else []
     limits = [
         f"The audit tried these classifiers: {', '.join(audit.probes.probe.unique())}. A stronger one may find more.",
-        "A classifier that is reliably wrong is reversed, and counts as a leak. Rows that a method was fitted on can leak in that way.",
         "Only the groups named here were checked, and only on people like these.",
         "Joined with other data, or with the original rows, the output can reveal the group again.",
         "This is not anonymisation, and none of it is legal advice. Decisions made from it need their own check.",

@@ -12,7 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -94,22 +94,17 @@ def interruptible() -> Iterator[None]:
         raise cause or error from None
 
 # %% ../nbs/4_internals/02_threads.ipynb #8f14080e
-_lock = threading.Lock()
-_limiters: list = []  # one for each running block; only the first holds the limit
+_blas_lock = threading.Lock()  # held by the block that has set the limit
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    "Limit BLAS to one thread within the block."
-    with _lock:
-        _limiters.append(None if _limiters else _libraries("blas").limit(limits=1))
-    try:
+    "Limit BLAS to one thread within the block, unless another block is already doing so."
+    with ExitStack() as on_exit:
+        if _blas_lock.acquire(blocking=False):
+            on_exit.callback(_blas_lock.release)
+            on_exit.enter_context(_libraries("blas").limit(limits=1))
         yield
-    finally:
-        with _lock:
-            limiter = _limiters.pop()
-            if limiter:
-                limiter.restore_original_limits()
 
 # %% ../nbs/4_internals/02_threads.ipynb #25d00324
 MAX_SERIAL_VALUES = 10**6  # from about this size a second thread pays for itself

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from mbfpca import MbFPCA, audit, mmd2
 from mbfpca._checks import keep_warning_filters
-from mbfpca._threads import run_shards, thread_count
+from mbfpca._threads import run_shards, serial_blas, thread_count
 
 
 @pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
@@ -52,6 +52,28 @@ def test_fits_in_threads_agree_and_restore_the_limits(data):
         assert threadpool_info()[: len(before)] == before
     for model in fits:
         np.testing.assert_allclose(model.components_, fits[0].components_, atol=1e-3)
+
+
+def test_another_thread_can_limit_blas_after_a_fit(data):
+    def blas_threads_within(limit):
+        with threadpool_limits(limit, "blas"):
+            return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    expected = [blas_threads_within(limit) for limit in (1, 2)]
+    MbFPCA(tau=1e-2).fit(data[0], sensitive_features=data[1])
+    with ThreadPoolExecutor(1) as pool:
+        assert list(pool.map(blas_threads_within, (1, 2))) == expected
+
+
+def test_overlapping_blocks_restore_the_blas_limit():
+    with threadpool_limits(2):
+        before = threadpool_info()
+        first, second = serial_blas(), serial_blas()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        second.__exit__(None, None, None)
+        assert threadpool_info() == before
 
 
 def test_overlapping_blocks_restore_the_warning_filters():

@@ -58,6 +58,24 @@ def test_a_bound_that_does_not_bind_costs_nothing():
     assert found.converged and found.best.cost == pytest.approx(-4)
 
 
+@pytest.mark.parametrize("smoothing", [None, 0.1])
+def test_an_infinite_bound_turns_its_constraint_off(smoothing):
+    second_squared = autodiff(lambda V: 1e6 * V[1, 0] ** 2)
+    both = [first_squared, second_squared]
+    found = repms(variance_cost(), both, [1e-6, np.inf], START, smoothing=smoothing)
+    assert found.converged and found.best.cost == pytest.approx(-3, rel=1e-5)
+    free = repms(variance_cost(), both, np.inf, START, smoothing=smoothing)
+    assert free.converged and free.best.cost == pytest.approx(-4)
+
+
+def test_single_precision_and_a_constant_constraint_pass_the_check_of_gradients():
+    def single(V):
+        return [np.float32(each) for each in variance_cost()(V)]
+
+    found = repms(single, autodiff(lambda V: anp.sum(V**2)), 2, START)
+    assert found.converged and found.best.cost == pytest.approx(-4, rel=1e-5)
+
+
 def test_an_impossible_bound_does_not_converge():
     found = repms(variance_cost(), linear([0, 1, 0, 0]), -2, START, smoothing=0.1, max_iter=35)
     assert not found.converged and found.best.values == pytest.approx([-1])
@@ -101,6 +119,15 @@ def late_nan(V):
     return (1.0 if V[0, 0] < 0.6 else np.nan), 0 * V
 
 
+def times(factor, function):
+    "Return `function` with its gradient, and not its value, multiplied by `factor`."
+    return lambda V: (function(V)[0], factor * function(V)[1])
+
+
+def wrong_later(V):
+    return times(1 if V[0, 0] > 0.3 else 1.5, variance_cost())(V)
+
+
 def steep(V):
     return 0.0, np.full_like(V, np.inf)
 
@@ -112,6 +139,11 @@ def steep(V):
         ({"constraints": [first_squared, linear([0, 0, 0, 1])]}, "Constraint 1 is negative"),
         ({"tau": 0}, "tau > 0.*smoothing"),
         ({"tau": np.nan, "smoothing": 0.1}, "NaN"),
+        ({"tau": -np.inf, "smoothing": 0.1}, "minus infinity"),
+        ({"objective": times(-1, variance_cost())}, "gradient of the cost does not match"),
+        ({"objective": times(0, variance_cost())}, "gradient of the cost does not match"),
+        ({"objective": wrong_later}, "gradient of the cost does not match"),
+        ({"constraints": times(0.5, first_squared)}, "gradient of a constraint does not match"),
         ({"tau": [1, 2, 3]}, "each of the 1 constraints"),
         ({"smoothing": 0}, "smoothing"),
         ({"objective": steep}, r"gradient of the cost \(steep\) is not finite"),
@@ -165,9 +197,14 @@ def test_the_bandwidth_is_a_constant():
         autograd.grad(mmd2, 2)(A, B, 1.0)
 
 
-def test_a_second_derivative_is_refused():
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("second", [0, 1])
+def test_a_second_derivative_is_refused(first, second):
+    def shifted(a, b):
+        return mmd2(np.arange(3) + a, np.arange(2) + b, 1.0) + a * b
+
     with pytest.raises(NotImplementedError, match="first derivatives"):
-        autograd.grad(autograd.grad(lambda shift: mmd2(np.arange(3) + shift, [0, 1], 1.0)))(0.5)
+        autograd.grad(autograd.grad(shifted, first), second)(0.5, 0.1)
 
 
 def test_the_gradient_takes_memory_linear_in_the_rows():

@@ -7,6 +7,7 @@ __all__ = ['Samples']
 
 # %% ../../nbs/4_internals/fairness/08_autograd.ipynb #521b2188
 from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
@@ -18,25 +19,23 @@ from ._kernel import Bandwidth, PairSums, read_samples, resolve_bandwidth
 
 # %% ../../nbs/4_internals/fairness/08_autograd.ipynb #29a7e1b2
 @primitive
-def _with_gradient(sample: ArrayLike, value: float, gradient: np.ndarray) -> float:
-    "Return `value`, recording for autograd that it has this `gradient` in `sample`."
+def _with_gradients(A: ArrayLike, B: ArrayLike, value: float, gradients: list) -> float:
+    "Return `value`, recording for autograd that it has these `gradients` in the two samples."
     return value
 
 
 @primitive
-def _stored_gradient(sample: ArrayLike, gradient: np.ndarray) -> np.ndarray:
-    "Reshape `gradient` like `sample`, as a primitive that cannot be differentiated again."
-    return gradient.reshape(np.shape(sample))
+def _stored_gradient(A: ArrayLike, B: ArrayLike, gradient: np.ndarray) -> np.ndarray:
+    "Return `gradient`, as a function of both samples that cannot be differentiated again."
+    return gradient
 
 
-def _sample_vjp(_: float, sample: ArrayLike, value: float, gradient: np.ndarray) -> Callable:
-    "Make the vector-Jacobian product of `_with_gradient` in its sample."
-    return lambda outer: outer * _stored_gradient(sample, gradient)
-
-
-def _value_vjp(*_: object) -> Callable:
-    "Make the vector-Jacobian product of `_with_gradient` in its value."
-    return lambda outer: outer
+def _vjp(
+    sample: int, _: float, A: ArrayLike, B: ArrayLike, value: float, gradients: list
+) -> Callable:
+    "Make the vector-Jacobian product of `_with_gradients` in sample 0 or 1."
+    gradient = gradients[sample].reshape(np.shape((A, B)[sample]))
+    return lambda outer: outer * _stored_gradient(A, B, gradient)
 
 
 def _no_second_derivative(*_: object) -> NoReturn:
@@ -45,8 +44,8 @@ def _no_second_derivative(*_: object) -> NoReturn:
     )
 
 
-defvjp(_with_gradient, _sample_vjp, _value_vjp)
-defvjp(_stored_gradient, _no_second_derivative)
+defvjp(_with_gradients, partial(_vjp, 0), partial(_vjp, 1))
+defvjp(_stored_gradient, _no_second_derivative, _no_second_derivative)
 
 # %% ../../nbs/4_internals/fairness/08_autograd.ipynb #7ea27cdf
 class Samples:
@@ -70,6 +69,4 @@ class Samples:
 
     def record(self, value: float, gradient: np.ndarray) -> float:
         "Return `value`, recording for autograd that it has this `gradient` in the rows."
-        for sample, part in zip(self.given, np.split(gradient, self.sizes[:1]), strict=True):
-            value = _with_gradient(sample, value, part)
-        return value
+        return _with_gradients(*self.given, value, np.split(gradient, self.sizes[:1]))

@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike
 
 from mbfpca.manifold._functions import (
     check_between,
-    constraint_scale,
-    cost_scale,
+    check_gradient,
+    gradient_scale,
+    mix_constraints,
     rescale_cost,
     validate_bounds,
     validate_constraints,
@@ -29,7 +30,7 @@ from ._stiefel import Smooth
 def smoothed_hinge(x: np.ndarray, u: float) -> tuple[np.ndarray, np.ndarray]:
     "Return max(0, x), smoothed by a quadratic over a width `u`, and its derivative."
     slope = np.clip(x / u, 0, 1)
-    return slope * (x - slope * u / 2), slope
+    return slope * (np.maximum(x, 0) - slope * u / 2), slope
 
 
 def smoothed_violations(constraints: Constraints, tau: np.ndarray, u: float) -> Constraints:
@@ -78,11 +79,12 @@ def repms(
     Parameters
     ----------
     objective : callable
-        Maps V to the cost and its Euclidean gradient. See `autodiff`.
+        Maps V to the cost and its Euclidean gradient. See `autodiff`. A gradient that does not
+        match the values, here or in a constraint, raises a `ValueError`.
     constraints : callable or list of callables
         One such function of V, a list of them, or their `stack`.
     tau : float or array-like
-        The upper bound on all the constraints, or one for each.
+        The upper bound on all the constraints, or one for each. Infinity turns a constraint off.
     start : ndarray of shape (p, d)
         The initial point, with orthonormal columns.
     smoothing : float, default=None
@@ -132,18 +134,24 @@ def repms(
     V = validate_start(start)
     tau = validate_bounds(tau, signed=bool(smoothing))
     h = validate_constraints(constraints, tau, signed=bool(smoothing))
-    unit = unit or cost_scale(objective, V)
+    unit = unit or gradient_scale(objective, V)
     cost = rescale_cost(objective, unit)
-    h_unit = constraint_scale(h, tau, V) if smoothing else 1.0
+    mixed = mix_constraints(h, tau, V)
+    h_unit = gradient_scale(mixed, V) if smoothing else 1.0
     u = smoothing or 0.0
     u_min = MIN_SMOOTHING_RATIO * u
     # The curvature of a narrow hinge is slow to relearn, so L-BFGS keeps its pairs throughout.
     pairs: CurvaturePairs | None = deque(maxlen=MEMORY) if smoothing else None
 
+    def check_gradients(V: np.ndarray) -> None:
+        check_gradient(cost, V, "the cost")
+        check_gradient(mixed, V, "a constraint")
+
+    check_gradients(V)
     iterates = []
     for _ in range(max_iter):
         penalty = smoothed_violations(h, tau, u) if smoothing else h
-        weights = np.full(tau.size, rho / h_unit)
+        weights = np.where(np.isfinite(tau), rho / h_unit, 0)
         iterate = minimise(cost, penalty, V, weights, eps, pairs)  # step 1
         values, _ = h(iterate.point, weights)
         iterate = iterate._replace(cost=unit * iterate.cost, values=values, rho=unit * weights)
@@ -153,6 +161,7 @@ def repms(
         feasible = (values <= tau + u).all()
         tightest = eps <= eps_min and u <= u_min
         if feasible and tightest and np.linalg.norm(iterate.point - V) <= d_min:  # step 2
+            check_gradients(V)
             return Solution(iterate, iterates, True)
         V = iterate.point
         eps = max(eps_min, theta_eps * eps)  # step 3

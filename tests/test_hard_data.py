@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.decomposition import PCA
 
 from mbfpca import FPCA, MbFPCA, MomentFairPCA, mmd2
+from mbfpca.fairness._kernel import median_bandwidth
 
 
 def plain_mmd2(Z, member, sigmas):
@@ -154,6 +155,37 @@ def test_several_columns_are_their_intersections(method, data):
     columns = pd.DataFrame({"sex": group, "old": X[:, 5] > 0})
     joint = method().fit(X, sensitive_features=2 * group + columns.old)
     assert overlap(joint, method().fit(X, sensitive_features=columns)) > 1 - 1e-6
+
+
+def mostly_copies(share, noise):
+    rng = np.random.default_rng(0)
+    group = np.arange(600) % 2
+    X = rng.normal(size=(600, 8)) + np.outer(group, 3 * np.eye(8)[0])
+    X[: int(share * 600)] = 0
+    return X + noise * rng.normal(size=X.shape), group
+
+
+@pytest.mark.parametrize("share", [0.75, 0.95])
+@pytest.mark.parametrize("noise", [1e-12, 1e-5])
+def test_near_copies_give_the_bandwidth_of_copies(share, noise):
+    squared = pdist(mostly_copies(share, 0)[0], "sqeuclidean")
+    expected = np.sqrt(np.median(squared[squared > 0]) / 2)
+    assert median_bandwidth(mostly_copies(share, noise)[0]) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_few_far_outliers_leave_the_papers_bandwidth():
+    X, _ = mostly_copies(0, 0)
+    X[:9] *= 1e9
+    expected = np.sqrt(np.median(pdist(X, "sqeuclidean")) / 2)
+    assert median_bandwidth(X) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_bandwidth_at_the_noise_of_near_copies_gives_a_true_report():
+    X, group = mostly_copies(0.99, 1e-9)
+    model = MbFPCA(2, tau=1e-5, bandwidth=1e-9, max_iter=3)
+    Z = model.fit(X, sensitive_features=group).transform(X)
+    assert model.mmd2_[0] == pytest.approx(plain_mmd2(Z, group == 0, 1e-9), rel=1e-3)
 
 
 def test_mmd2_with_a_far_outlier(data):

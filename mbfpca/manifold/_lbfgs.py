@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CurvaturePairs', 'SUFFICIENT_DECREASE', 'MIN_CONTRACTION', 'MAX_CONTRACTION', 'MAX_LINE_SEARCH_TRIALS', 'MEMORY',
            'MIN_COSINE', 'Transport', 'Constraints', 'MAX_INNER_ITERATIONS', 'Curvature', 'InnerSolver',
-           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_COST', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'autodiff',
+           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_RIDGE', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'autodiff',
            'evaluate_checked', 'stack', 'Iterate', 'Solution', 'penalised_steps', 'minimise', 'best_iterate',
            'LBFGSSolver', 'lbfgs_in_subspace']
 
@@ -298,13 +298,11 @@ def penalised_steps(
         nonlocal cost, values
         cost, gradient = objective(V)
         values, penalty_gradient = constraints(V, rho)
-        return cost + float(np.sum(rho * values)), manifold.projection(
-            V, gradient + penalty_gradient
-        )
+        penalty = float(np.sum(rho * values))
+        return cost + penalty, manifold.projection(V, gradient + penalty_gradient)
 
-    for step in islice(
-        lbfgs_steps(manifold, evaluate, V, pairs, preconditioner), MAX_INNER_ITERATIONS + 1
-    ):
+    steps = lbfgs_steps(manifold, evaluate, V, pairs, preconditioner)
+    for step in islice(steps, MAX_INNER_ITERATIONS + 1):
         yield step, Iterate(step.point, float(cost), np.asarray(values), rho, step.evaluations)
 
 
@@ -338,7 +336,7 @@ InnerSolver = Callable[[np.ndarray, np.ndarray], Iterate]  # V, rho -> where it 
 
 COST_TOLERANCE = 2e-5  # of the cost; a smaller decrease does not show in a reported percentage
 MAX_WEIGHT_CHANGE = 2  # if a weight changes by a larger factor, the old pairs mislead
-MIN_COST = 1e-9  # keeps the preconditioner invertible where the cost is zero
+MIN_RIDGE = 1e-12  # of the curvature's trace, or of 1; keeps the preconditioner invertible
 
 
 @dataclass
@@ -359,10 +357,9 @@ class LBFGSSolver:
         "Discard the curvature pairs, and rebuild the preconditioner at `V` and `rho`."
         self.rho = rho
         self.pairs: CurvaturePairs = deque(maxlen=MEMORY)
-        hessian = 2 * (abs(self.objective(V)[0]) + MIN_COST) / V.shape[1] * np.eye(len(V))
-        if self.curvature:
-            hessian = hessian + self.curvature(V, rho)
-        self.inverse = np.linalg.inv(hessian)
+        curvature = self.curvature(V, rho) if self.curvature else np.zeros((len(V), len(V)))
+        ridge = 2 * abs(self.objective(V)[0]) / V.shape[1] + MIN_RIDGE * max(curvature.trace(), 1)
+        self.inverse = np.linalg.inv(curvature + ridge * np.eye(len(V)))
 
     def __call__(self, V: np.ndarray, rho: np.ndarray) -> Iterate:
         if self.rho is None or np.maximum(rho / self.rho, self.rho / rho).max() > MAX_WEIGHT_CHANGE:

@@ -113,6 +113,8 @@ def test_an_answer_that_another_round_outdoes_is_restarted(shared):
         group = splits["group_train"][7]
     model = MbFPCA(2, tau=1e-3).fit(X, sensitive_features=group)
     assert model.explained_variance_ratio_.sum() > 0.341
+    evaluations = sum(iterate["evaluations"] for iterate in model.history_)
+    assert evaluations < 350  # three searches at the full tolerance take about 500
 
 
 @pytest.mark.parametrize(("incumbent_cost", "rounds"), [(-2.5, 1), (-1.5, 3), (np.inf, 4)])

@@ -6,9 +6,10 @@
 __all__ = ['INITIAL_SLOPE', 'MIN_SLOPE', 'MAX_SLOPE', 'MAX_LOG_STEP', 'STEP_LIMIT_GROWTH', 'MIN_CONSTRAINT_RATIO',
            'MIN_IMPROVEMENT', 'PATIENCE', 'MAX_PENALTY_RATIO', 'STALL_WEIGHT_RATIO', 'STALL_VALUE_RATIO',
            'MIN_FLOAT32_TAU', 'LOOSE_TOLERANCE', 'SAFETY_FACTOR', 'BANDS', 'BOUNDARY_RATIO', 'N_RESTARTS',
-           'RESTART_WEIGHT_FACTOR', 'SADDLE_PERTURBATION', 'PRUNING_SLACK', 'DOMINANCE_TOLERANCE', 'START_TOLERANCE',
-           'INITIAL_PENALTY', 'TYPICAL_TAU', 'RESTART_THRESHOLD', 'SecantUpdate', 'Target', 'search_penalty_weights',
-           'FairProblem', 'inner_solver', 'solve', 'move_to_boundary', 'initial_weights', 'solve_constrained']
+           'RESTART_WEIGHT_FACTOR', 'SADDLE_PERTURBATION', 'PRUNING_SLACK', 'DOMINANCE_TOLERANCE', 'Start',
+           'START_TOLERANCE', 'INITIAL_PENALTY', 'TYPICAL_TAU', 'RESTART_THRESHOLD', 'SecantUpdate', 'Target',
+           'search_penalty_weights', 'FairProblem', 'inner_solver', 'solve', 'move_to_boundary', 'initial_weights',
+           'solve_constrained']
 
 # %% ../../nbs/4_internals/estimators/04_bound.ipynb #6d2a014e
 from collections.abc import Callable
@@ -320,6 +321,8 @@ SADDLE_PERTURBATION = 0.01  # moves the axes of least variance off a saddle
 PRUNING_SLACK = 0.98  # of the best cost; allows for the loose tolerance of a restart
 DOMINANCE_TOLERANCE = 2e-3  # of the cost; far above the error of an outer iteration
 
+Start = tuple[np.ndarray, np.ndarray]  # a point, and the first penalty weights
+
 
 def _is_dominated(solution: Solution) -> bool:
     "Return whether another iterate has a clearly lower penalised cost at the best's weights."
@@ -341,38 +344,36 @@ def _best_of(attempts: list[Solution], tau: np.ndarray) -> Solution:
     return Solution(best, rounds, converged)
 
 
-def _restart(problem: FairProblem, tau: np.ndarray, first: Solution, rho: np.ndarray) -> Solution:
-    "Search again from random starts, and return the best solution, `first` included."
-    attempts = [first]
-    for _ in range(N_RESTARTS):
-        start = _random_point(problem)
-        attempts.append(solve(problem, Target(tau), start, RESTART_WEIGHT_FACTOR * rho))
-    return _best_of(attempts, tau)
+def _random_starts(problem: FairProblem, rho: np.ndarray) -> list[Start]:
+    "Draw random points, each with a multiple of the penalty weights `rho`."
+    return [(_random_point(problem), RESTART_WEIGHT_FACTOR * rho) for _ in range(N_RESTARTS)]
 
 
-def _restart_infeasible(
-    problem: FairProblem, tau: np.ndarray, first: Solution, rho: np.ndarray
-) -> Solution:
-    """Look for a feasible point, after the search `first` found none.
-
-    Searches at a loose tolerance start from the axes of least variance and from random points.
-    Only the best of them is refined at the full tolerance.
-    """
-    restart_rho = RESTART_WEIGHT_FACTOR * rho
-    random_starts = [(_random_point(problem), restart_rho) for _ in range(N_RESTARTS)]
+def _narrow_start(problem: FairProblem, tau: np.ndarray) -> Start:
+    "Return the axes of least variance, and weights whose penalty at `tau` equals the objective."
     least_axes = problem.training.summary.axes[1][:, -problem.d :]
     perturbed = orthonormalise(least_axes + SADDLE_PERTURBATION * _random_point(problem))
-    large_rho = -problem.unconstrained.cost / tau  # the penalty at the bound equals the objective
+    return perturbed, -problem.unconstrained.cost / tau
 
-    found = first
-    for start, weights in [(perturbed, large_rho), *random_starts]:
+
+def _restart_loosely(
+    problem: FairProblem,
+    tau: np.ndarray,
+    found: Solution,
+    starts: list[Start],
+    sufficient_cost: float = -np.inf,
+) -> Solution:
+    "Search from each start at a loose tolerance, until one is sufficient, and refine the best."
+    for start, rho in starts:
         feasible = found.best.constraint_ratio(tau) <= 1
         incumbent_cost = PRUNING_SLACK * found.best.cost if feasible else np.inf
         inner = inner_solver(problem, tau, tolerance=LOOSE_TOLERANCE)
-        attempt = solve(problem, Target(tau, incumbent_cost=incumbent_cost), start, weights, inner)
+        attempt = solve(problem, Target(tau, incumbent_cost=incumbent_cost), start, rho, inner)
         found = _best_of([found, attempt], tau)
-    finished = solve(problem, Target(tau), found.best.point, found.best.rho)
-    return _best_of([found, finished], tau)
+        if found.best.cost < sufficient_cost:
+            break
+    refined = solve(problem, Target(tau), found.best.point, found.best.rho)
+    return _best_of([found, refined], tau)
 
 # %% ../../nbs/4_internals/estimators/04_bound.ipynb #5326c166
 START_TOLERANCE = 1e-6  # the paper's least gradient norm
@@ -424,12 +425,17 @@ def _solve_from_equal_means(problem: FairProblem, tau: np.ndarray) -> Solution:
     first = solve(problem, Target(tau), start, rho)
     if problem.solver == "minibatch":
         return first
-    if first.best.constraint_ratio(tau) > 1:
-        return _restart_infeasible(problem, tau, first, rho)
-    loses_little = first.best.cost < RESTART_THRESHOLD * problem.objective(start)[0]
-    if loses_little and not _is_dominated(first):
-        return first
-    return _restart(problem, tau, first, rho)
+    best = first.best
+    if best.constraint_ratio(tau) > 1:
+        starts = _random_starts(problem, rho)
+        return _restart_loosely(problem, tau, first, [_narrow_start(problem, tau), *starts])
+    if best.cost >= RESTART_THRESHOLD * problem.objective(start)[0]:
+        attempts = [solve(problem, Target(tau), *each) for each in _random_starts(problem, rho)]
+        return _best_of([first, *attempts], tau)
+    if _is_dominated(first):
+        dual_bound = best.cost + best.rho @ (best.values - tau)
+        return _restart_loosely(problem, tau, first, _random_starts(problem, rho), dual_bound)
+    return first
 
 
 def solve_constrained(problem: FairProblem, tau: np.ndarray) -> Solution:

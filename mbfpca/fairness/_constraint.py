@@ -273,9 +273,7 @@ class MMD:
     comparisons: Comparisons
     summary: Summary
     sigmas: np.ndarray
-    gradient_sample: Cells | None = (
-        None  # the rows that gradients come from, if not the whole sample
-    )
+    gradient_sample: Cells | None = None  # the rows that give gradients, if not the whole sample
     cache: dict[bytes, Estimate] = field(default_factory=dict)  # full-precision estimates, by V
 
     def _discrepancy(self, dtype: DTypeLike, resolution: Resolution) -> EmpiricalMMD:

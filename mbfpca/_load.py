@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['ESTIMATORS', 'NOT_FINITE', 'ZERO_LOADING', 'ARRAYS_OF_VERSION_3', 'DICTS_OF_VERSION_3', 'ZERO_VARIANCE_RATIO',
-           'Migration', 'MIGRATIONS', 'TABLE_MIGRATIONS', 'ESTIMATOR_KEYS', 'FILE_KEYS', 'read_document',
-           'from_document', 'from_version_1', 'convert_containers', 'from_version_3', 'migrate', 'load']
+           'MAX_AUC_OF_VERSION_4', 'Migration', 'MIGRATIONS', 'TABLE_MIGRATIONS', 'ESTIMATOR_KEYS', 'FILE_KEYS',
+           'read_document', 'from_document', 'from_version_1', 'convert_containers', 'from_version_3', 'from_version_4',
+           'migrate', 'load']
 
 # %% ../nbs/4_internals/04_load.ipynb #49da5c28
 import json
@@ -238,10 +239,24 @@ def from_version_3(estimator: dict) -> dict:
         fitted = _zero_empty_components(fitted)
     return estimator | {"fitted": _convert_fields(fitted)}
 
+# %% ../nbs/4_internals/04_load.ipynb #ee2b153d
+MAX_AUC_OF_VERSION_4 = 0.6  # the fixed limit over which its fits warned
+
+
+def from_version_4(estimator: dict) -> dict:
+    "Record whether an `MbFPCA` or an eraser warned of a leak."
+    if estimator["estimator"] not in ("MbFPCA", "FairEraser"):
+        return estimator
+    fitted = dict(estimator["fitted"])
+    expected = fitted.pop("expected_leakage_", None) or 0
+    if fitted.get("leakage_") is not None:
+        fitted["leaks_"] = max(fitted["leakage_"], expected) > MAX_AUC_OF_VERSION_4
+    return estimator | {"fitted": fitted}
+
 # %% ../nbs/4_internals/04_load.ipynb #3ed15c71
 Migration: TypeAlias = Callable[[dict], dict]
 
-MIGRATIONS: dict[int, Migration] = {1: from_version_1, 3: from_version_3}
+MIGRATIONS: dict[int, Migration] = {1: from_version_1, 3: from_version_3, 4: from_version_4}
 TABLE_MIGRATIONS = "mbfpca.tables.models._migrations"
 ESTIMATOR_KEYS = {"estimator", "settings", "fitted", "output"}
 FILE_KEYS = {"format", "version", "checksum"}

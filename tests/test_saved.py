@@ -44,6 +44,7 @@ NAMES_OF_VERSION_4 = [
 ]
 FILES = [*OLD_FILES, *(f"v4/{name}.json" for name in NAMES_OF_VERSION_4)]
 PIPELINES = ["v1/table.json", "v2/table.json"]
+REPLACED_FIELDS = ("certified_gap", "certified_gap_", "expected_leakage_")  # each has its own test
 ESTIMATOR_FILES = [name for name in FILES if name not in PIPELINES]
 
 
@@ -100,7 +101,7 @@ def assert_holds(value, written):
         assert_holds(value.to_dict("list"), written["table"])
     elif isinstance(value, dict):
         for key, item in dict(written).items():
-            if key not in ("certified_gap", "certified_gap_"):  # format 2's have their own test
+            if key not in REPLACED_FIELDS:
                 assert_holds(value[key], item)
     elif isinstance(value, list | np.ndarray):
         for own, item in zip(value, written, strict=True):
@@ -230,6 +231,26 @@ def test_the_bounds_of_version_2_become_certificates():
     assert loaded.certificate_.decide() == "inconclusive"
     assert np.isnan(loaded.bins_.shares_).all()
     assert loaded.reader_ is loaded.encoder_.reader_
+
+
+@pytest.mark.parametrize(
+    ("name", "figures", "leaks"),
+    [
+        ("mbfpca", {"leakage_": None, "expected_leakage_": None}, None),
+        ("mbfpca", {"leakage_": 0.55, "expected_leakage_": None}, False),
+        ("mbfpca", {"leakage_": 0.65, "expected_leakage_": 0.52}, True),
+        ("mbfpca", {"leakage_": 0.5, "expected_leakage_": 0.66}, True),
+        ("eraser", {"leakage_": 0.5}, False),
+        ("eraser", {"leakage_": 0.7}, True),
+    ],
+)
+def test_a_model_of_version_4_leaks_if_its_fit_said_so(name, figures, leaks, tmp_path):
+    document = document_of(f"v4/{name}.json")
+    document["fitted"] |= figures
+    loaded = load_document(signed(document), tmp_path)
+    assert loaded.leaks_ is leaks
+    assert loaded.leakage_ == figures["leakage_"]
+    assert loaded.max_auc == 0.6
 
 
 def test_a_null_of_version_3_is_nan_among_figures_and_none_elsewhere():

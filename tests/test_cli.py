@@ -99,6 +99,7 @@ def test_nothing_is_overwritten_unasked(cli, fitted):
         ("fit nowhere.csv --sensitive sex", "nowhere.csv: No such file"),
         ("fit people.csv --sensitive pay", "--continuous"),
         ("fit people.csv --sensitive sex -d 99", "more than X has columns"),
+        ("fit people.csv --sensitive sex --max-auc 0.4", "--max-auc must be"),
         ("fit people.csv --sensitive sex --tau -1", "above 0"),
         ("fit people.csv --sensitive sex --fairness eod", "--label"),
         ("fit people.csv --sensitive sex --label sex", "must differ"),
@@ -261,12 +262,19 @@ def test_the_status_of_a_card_is_its_verdict(cli, one_probe, people):
 
 
 @pytest.mark.slow
-def test_a_fit_that_leaks_fails(cli):
+def test_a_fit_that_must_leak_writes_nothing_until_its_limit_is_raised(cli):
     rng = np.random.default_rng(0)
     sex = rng.integers(2, size=1200)
     table = pd.DataFrame(rng.normal(size=(1200, 2)) * (1 + 5 * sex[:, None]), columns=["a", "b"])
     table.assign(sex=sex).to_csv("people.csv", index=False)
-    assert cli("fit people.csv --sensitive sex --stand-ins keep -d 1 -o out")[0] == 1
+    line = "fit people.csv --sensitive sex --stand-ins keep -d 1 --force -o out"
+    status, _, messages = cli(line)
+    assert status == 2 and "Pass --max-auc 0." in messages and not Path("out").exists()
+
+    assert cli(line, "--max-auc", "1")[0] in (0, 3)
+    assert json.loads(cli("check out/model.json people.csv --json")[1])["audit"]["max_auc"] == 1
+
+    assert cli(line, "--tau", "0.5")[0] == 1
     status, output, _ = cli("check out/model.json people.csv --json")
     assert status == 1 and json.loads(output)["audit"]["leakage"] > 0.7
 

@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 from mbfpca import FairEncoder, FairScorecard, datasets, load
+from mbfpca.auditing._leakage import LeakError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -77,10 +78,36 @@ def test_a_report_that_passes_by_audit_gives_its_rule_and_variance_and_no_gap(en
 
 
 @pytest.mark.slow
-def test_a_fit_that_leaks_fails():
-    table = borrowers()[0].drop(columns="home")
-    table.loc[table.sex == "m", ["pay", "debt", "rent"]] *= 3
-    assert_says(FairEncoder("sex").fit(table), "fail")
+def test_a_default_fit_that_must_leak_raises_and_a_numeric_tau_fails():
+    table = borrowers(600)[0].drop(columns="home")
+    table.loc[table.sex == "m", ["pay", "debt", "rent"]] *= 4
+    with pytest.raises(LeakError, match="least leakage.*Pass `max_auc=") as error:
+        FairEncoder("sex", stand_ins="keep").fit(table)
+    assert "min_variance" not in str(error.value)
+    assert_says(FairEncoder("sex", tau=0.5, stand_ins="keep").fit(table), "fail")
+
+
+def test_a_leak_in_the_held_out_rows_alone_is_judged_by_max_auc(one_probe, monkeypatch):
+    table = borrowers(1200)[0].drop(columns="home")
+    held_out = np.arange(1200) < 900
+    monkeypatch.setattr("mbfpca.tables.models._chain.split", lambda *_: held_out)
+    table.loc[held_out & (table.sex == "m"), "pay"] += 1  # an AUC of 0.76
+    with pytest.raises(LeakError, match="held-out rows show"):
+        FairEncoder("sex", 3).fit(table)
+
+    lenient = FairEncoder("sex", 3, max_auc=0.85).fit(table)
+    assert lenient.projection_.max_auc == 0.85
+    assert_says(lenient, "pass")
+    assert "is over 0.85" in words_of(lenient.report_page())
+    found = lenient.check(table[held_out])
+    assert found.decide() == "pass" and found.audit.decide() == "fail"
+
+
+def test_max_gap_takes_the_place_of_max_auc(one_probe):
+    table, y = borrowers(400)
+    assert FairEncoder("sex", max_gap=0.3).fit(table, y).projection_.max_auc == 1
+    with pytest.raises(ValueError, match=r"allows an AUC of 0\.755"):
+        FairEncoder("sex", max_gap=0.3, max_auc=0.7).fit(table, y)
 
 
 @pytest.mark.slow

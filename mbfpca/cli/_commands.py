@@ -298,7 +298,8 @@ def fit(args: Namespace, messages: Messages) -> int:
     "Fit a `FairEncoder`, and write its model, representation and report."
     if not args.y and (args.label_weight or args.fairness in ("eop", "eod")):
         raise ValueError("--label-weight, --fairness eop and --fairness eod need --label.")
-    settings = _model_settings(args) | _given_settings(args, "n_components", "label_weight", "tau")
+    own = _given_settings(args, "n_components", "label_weight", "tau", "max_auc")
+    settings = _model_settings(args) | own
     model = FairEncoder(protected_columns(args), verbose=sys.stderr.isatty(), **settings)
     return _fit_and_write(model, args, messages, "representation.csv", {})
 
@@ -482,10 +483,11 @@ def check(args: Namespace, messages: Messages) -> int:
     if args.report:
         write_outputs({args.report: messages.html(found.page())})
     certificate = _as_json(found.certificate, messages) if found.audit is None else None
+    audited = None if found.audit is None else _audit_as_json(found.audit, found.max_auc, messages)
     result = {
         "decision": found.decide(),
         "verdict": messages.in_flags(found.verdict),
-        "audit": None if found.audit is None else _audit_as_json(found.audit, MAX_AUC, messages),
+        "audit": audited,
         "certificate": certificate,
         **found.summary(),
     }

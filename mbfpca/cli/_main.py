@@ -154,6 +154,7 @@ def _fit_flags(command: ArgumentParser) -> None:
         metavar="D",
         help="dimensions, or a share of the variance (default 2)",
     )
+    add("--max-auc", type=float, metavar="AUC", help="the most leakage to leave (default 0.6)")
     add("--tau", type=number_or_auto, help="the bound on squared MMD (default auto)")
     add(
         "--label-weight",
@@ -165,7 +166,7 @@ def _fit_flags(command: ArgumentParser) -> None:
         "--max-gap",
         type=float,
         metavar="GAP",
-        help="quantise, and certify that no model's gap is larger",
+        help="quantise, and certify that no model's gap is larger, in place of --max-auc",
     )
 
 

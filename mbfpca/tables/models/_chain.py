@@ -99,6 +99,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
     label_kind: str
     unlabelled: str
     stand_ins: str
+    max_auc: float  # only of an encoder, since a scorecard always has a certificate's limit
 
     label_: LabelRecord | None  # None without a label
     bins_: Bins  # the training rows' distribution, to measure drift against
@@ -320,7 +321,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         self.audit_within_labels_ = None
         if not self.certificate_.has_limit and self.fairness != "dp":
             self.audit_within_labels_ = audit_within_labels(
-                output, held_out, self.pos_label_, self.certificate_, rng
+                output, held_out, self.pos_label_, self.certificate_, rng, self.max_auc
             )
 
     def _read(self, X: TableLike) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from ..._checks import Seed, check_number, warn
-from ...estimators._leaks import LeakWarning
+from ..._checks import Seed, check_number, is_auto, warn
+from ...auditing._leakage import MAX_AUC, LeakError
 from ...estimators._mbfpca import MbFPCA
 from ...fairness._attributes import Continuous
 from ...rows._container import Rows, read_target
@@ -30,6 +30,7 @@ from ..columns._reader import Missing
 from ._chain import TableModel, with_comparable_groups
 from ._choice import Candidate, Forecast, Limits, pareto_front
 from ._quantizer import FairQuantizer
+from ..reports._check import verdict_of
 from ..reports._columns import Explanation, explain_decisions, find_stand_ins
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #d2ed3ce6
@@ -41,18 +42,13 @@ def encode(encoder: TableEncoder, train: Rows[pd.DataFrame]) -> Rows[sparse.csr_
         return train.with_X(encoder.to_sparse(train.X, dtype))
 
 
-def fit_projection(
-    projection: MbFPCA, names: np.ndarray, encoded: Rows[sparse.csr_array], warn_of_leaks: bool
-) -> None:
+def fit_projection(projection: MbFPCA, names: np.ndarray, encoded: Rows[sparse.csr_array]) -> None:
     "Fit `projection` to the encoded training rows, whose features have these `names`."
-    shortfalls = projection.fit_quietly(
+    projection.fit(
         encoded.X, encoded.y, sensitive_features=encoded.groups, sample_weight=encoded.weight
     )
     projection.feature_names_in_ = names
     projection.dropped_features_ = names[projection.dropped_features_].tolist()
-    for shortfall in shortfalls:
-        if warn_of_leaks or not issubclass(shortfall.category, LeakWarning):
-            warn(shortfall.warning())
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #b4572958
 def _describe_encoding(encoder: TableEncoder, name: str) -> str:
@@ -152,6 +148,10 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         A stand-in is a value that is a near-perfect proxy for a group, such as "Wife". With
         "drop", a column that holds one is left out.
         A continuous number stays, with a warning, if too few columns would be left without it.
+    max_auc : float in [0.5, 1]
+        The limit on the AUC at which a classifier may recover a group; 1 sets none. As in `MbFPCA`,
+        the fit gives up variance and then components to meet it, or raises. With a numeric `tau`
+        it only sets the verdict. Given `max_gap`, the certificate takes its place.
 
     Attributes
     ----------
@@ -214,6 +214,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     label_kind: str = "auto"
     unlabelled: str = "error"
     stand_ins: str = "drop"
+    max_auc: float = MAX_AUC
 
     saved_as: ClassVar[str] = "FairEncoder"
     saved_fields: ClassVar[dict[str, type]] = TableModel.saved_fields | {
@@ -225,6 +226,15 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     def _check_settings(self) -> None:
         super()._check_settings()
         check_number("label_weight", self.label_weight, 0, 1)
+        check_number("max_auc", self.max_auc, 0.5, 1)
+        if self.max_gap is None or self.max_auc == MAX_AUC:
+            return
+        certified_auc = 1 - (1 - self.max_gap) ** 2 / 2
+        if self.max_auc < certified_auc:
+            raise ValueError(
+                f"`max_gap` takes the place of `max_auc`, and a gap of {self.max_gap:g} allows an "
+                f"AUC of {certified_auc:.3f}. Give only one of the two limits."
+            )
 
     def _propose(
         self, train: Rows[pd.DataFrame], forecast: Forecast, left_out: dict[str, str]
@@ -262,16 +272,18 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
             "random_state": self.random_state,
         }
         self.projection_ = MbFPCA(
-            self.n_components, label_weight=label_weight, tau=self.tau, verbose=self.verbose
+            self.n_components,
+            tau=self.tau,
+            max_auc=self.max_auc if self.max_gap is None else 1,
+            label_weight=label_weight,
+            verbose=self.verbose,
         )
         self.projection_.set_params(**shared_settings)
         # The projection takes its rows for independent, and would mistake repeated noise for a leak.
         people = with_comparable_groups(
             encoded.one_row_per_person(), self.fairness, self.pos_label_
         )
-        # With a limit on the gap, the certificate speaks for the result, and the projection does not.
-        names = self.encoder_.get_feature_names_out()
-        fit_projection(self.projection_, names, people, warn_of_leaks=self.max_gap is None)
+        fit_projection(self.projection_, self.encoder_.get_feature_names_out(), people)
         self.columns_ = describe_projected_columns(
             self.encoder_, self.projection_, people.X, left_out
         )
@@ -371,8 +383,14 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     def _evaluate(
         self, rows: Rows[pd.DataFrame], held_out: np.ndarray, rng: np.random.Generator
     ) -> None:
-        "Evaluate the model, and warn if it predicts poorly because it ignored the label."
+        "Evaluate the model. Raise if it misses `max_auc`, and warn if it lost the label by ignoring it."
         super()._evaluate(rows, held_out, rng)
+        if self.max_gap is None and is_auto(self.tau) and self.decide() == "fail":
+            raise LeakError(
+                "The held-out rows show a leak that the training rows did not. "
+                f"{verdict_of(self).details} Pass `n_components` to keep fewer, or `max_gap` to "
+                "certify a limit on the gap, or `max_auc=1` to accept the leak."
+            )
         figures = self.audit_.figures
         predicts_poorly = self.audit_.useless
         if "accuracy" in figures:

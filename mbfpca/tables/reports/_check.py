@@ -22,6 +22,7 @@ from ..._checks import generator, warn
 from ..._format import checksum_of
 from ...auditing._audit import AuditSettings, audit_rows
 from ...auditing._certificate import Certificate, prove, quote_names, void_if_copied
+from ...auditing._leakage import MAX_AUC
 from ...auditing._sections import certificate_sections, histogram_section
 from ...auditing._verdict import DECISIONS, Audit, Verdict, by_audit, by_certificate
 from ...fairness._attributes import has_min_size
@@ -40,7 +41,12 @@ from ._cost import target_of
 from ._drift import BandCheck, check_bands, measure_drift
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #4daf6ee5
-def _judge(certificate: Certificate, audit: Audit | None) -> Verdict:
+def _max_auc_of(model: BaseEstimator) -> float:
+    "Return an encoder's limit on the AUC. A scorecard has none of its own, and is never judged by it."
+    return getattr(model, "max_auc", MAX_AUC)
+
+
+def _judge(certificate: Certificate, audit: Audit | None, max_auc: float) -> Verdict:
     "Judge by the certificate if it has a limit, and else by the audit."
     if certificate.has_limit:
         return by_certificate(certificate)
@@ -48,7 +54,7 @@ def _judge(certificate: Certificate, audit: Audit | None) -> Verdict:
         finding = "This model was saved without an audit within each label."
         rule = "the groups must be hidden among people with the same label."
         return Verdict("inconclusive", finding, "A check on new rows makes one.", rule)
-    return by_audit(audit, certificate)
+    return by_audit(audit, certificate, max_auc)
 
 
 def verdict_of(model: BaseEstimator) -> Verdict:
@@ -56,7 +62,7 @@ def verdict_of(model: BaseEstimator) -> Verdict:
     check_is_fitted(model)
     certificate = model.certificate_
     audit = model.audit_ if certificate.fairness == "dp" else model.audit_within_labels_
-    return _judge(certificate, audit)
+    return _judge(certificate, audit, _max_auc_of(model))
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #53f58d1f
 def audit_within_labels(
@@ -65,6 +71,7 @@ def audit_within_labels(
     pos_label: Hashable,
     certificate: Certificate,
     rng: np.random.Generator,
+    max_auc: float = MAX_AUC,
 ) -> Audit:
     'Audit within each label that the certificate compares, and return the worst. "dp" takes all rows.'
     audits = []
@@ -73,7 +80,7 @@ def audit_within_labels(
         audits.append(
             audit_rows(rows, audited[within], AuditSettings(curve_shares=()), rng, certificate)
         )
-    return max(audits, key=lambda found: (DECISIONS.index(found.decide()), found.leakage))
+    return max(audits, key=lambda found: (DECISIONS.index(found.decide(max_auc)), found.leakage))
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #f0b39eb2
 def with_certified_groups(
@@ -139,6 +146,7 @@ class Check:
     checksum: str = ""  # of the model, as in its file and its report
     rows: int = 0
     band_check: BandCheck | None = None  # only of a scorecard
+    max_auc: float = MAX_AUC  # the limit on `audit`
 
     @property
     def bands(self) -> pd.DataFrame | None:
@@ -184,7 +192,7 @@ class Check:
         if self.certificate is None:
             finding = "Not checked: the table lacks the columns that a decision needs."
             return Verdict("inconclusive", finding, "", "the groups must be compared again.")
-        verdict = _judge(self.certificate, self.audit)
+        verdict = _judge(self.certificate, self.audit, self.max_auc)
         if verdict.decision != "pass" or not self._alarm:
             return verdict
         return Verdict(
@@ -337,7 +345,9 @@ def _judge_new_rows(
     certificate = void_if_copied(certificate, rows)
     if certificate.has_limit:
         return certificate, None
-    audit = audit_within_labels(transformed, everyone, pos_label, certificate, generator(seed))
+    audit = audit_within_labels(
+        transformed, everyone, pos_label, certificate, generator(seed), _max_auc_of(model)
+    )
     return certificate, audit
 
 
@@ -399,4 +409,5 @@ def check_model(
         checksum=checksum_of(model),
         rows=len(rows),
         band_check=band_check,
+        max_auc=_max_auc_of(model),
     )

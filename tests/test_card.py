@@ -230,8 +230,8 @@ def test_a_limit_out_of_reach_names_one_that_gives_a_useful_model(model):
     [
         ({"min_ratio": 80}, "`min_ratio` must be"),
         ({"min_ratio": 1}, "ratio of 1"),
-        ({"cut_offs": [80]}, "cut_offs must be"),
-        ({"cut_offs": "0.8"}, "cut_offs must be"),
+        ({"cut_offs": [80]}, "`cut_offs` must be"),
+        ({"cut_offs": "0.8"}, "`cut_offs` must be"),
         ({"cut_offs": [0.5, 0.5]}, "different shares"),
         ({"cut_offs": [1]}, "under 1"),
         ({"cut_offs": []}, "1 to 7"),

@@ -35,7 +35,7 @@ class ResidualPairSums(PairSums):
     ) -> None:
         super().__init__(sizes, sigmas, dtype)
         tiles, tile = self.cell.shape
-        padded = np.zeros((tiles * tile, X.shape[1]))
+        padded = np.zeros((tiles * tile, X.shape[1]), np.result_type(X, dtype))
         padded[: len(X)] = X / self.scale
         norms = np.einsum("ij,ij->i", padded, padded)
         self.full_distances = np.empty((tiles * (tiles + 1) // 2, tile, tile), dtype)
@@ -81,16 +81,17 @@ def split_into_blocks(comparisons: Comparisons, sample: Cells) -> Iterator[Cells
 REMOVAL_FLOAT32_RADIUS = 100  # bandwidths from the origin; an exponent is then good to about 0.002
 
 
-def removal_penalty(mmd: MMD, subspace: np.ndarray, rough: bool = False) -> Penalty:
-    """Build the MMD² penalty as a function of the directions R removed from `rows @ subspace`.
+def removal_penalty(mmd: MMD, Z: np.ndarray, rough: bool = False) -> Penalty:
+    """Build the MMD² penalty as a function of the directions R removed from `Z`.
 
-    If `rough`, single precision is used where it is accurate enough.
+    `Z` holds the sampled rows in any coordinates. If `rough`, single precision is used where it is
+    accurate enough.
     """
     comparisons = mmd.comparisons
     blocks = []
     for block in split_into_blocks(comparisons, mmd.gradient_sample or mmd.summary.sample):
         rows = np.concatenate(block)
-        X = mmd.summary.rows[rows] @ subspace
+        X = Z[rows]
         dtype = choose_dtype(X, mmd.sigmas, REMOVAL_FLOAT32_RADIUS) if rough else np.float64
         discrepancy = EmpiricalMMD(comparisons, sizes_of(block), mmd.sigmas, dtype)
         edges = discrepancy.edges
@@ -100,7 +101,7 @@ def removal_penalty(mmd: MMD, subspace: np.ndarray, rough: bool = False) -> Pena
             )
             for _, cells in comparisons.strata
         ]
-        blocks.append((X.astype(dtype), mmd.summary.weight_of(rows), discrepancy))
+        blocks.append((X.astype(dtype, copy=False), mmd.summary.weight_of(rows), discrepancy))
 
     def penalty(R: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = np.zeros(len(comparisons.names))
@@ -149,7 +150,7 @@ def removal_solver(
     axes = np.eye(len(covariance)) if subspace is None else subspace
     variance = ResidualVariance(axes.T @ covariance @ axes)
     objective = replace(floor, objective=variance) if floor else variance
-    penalty = removal_penalty(mmd, axes, rough)
+    penalty = removal_penalty(mmd, mmd.summary.rows @ axes, rough)
 
     def solve(V: np.ndarray, rho: np.ndarray) -> Iterate:
         solver = LBFGSSolver(objective, penalty, tolerance=tolerance)

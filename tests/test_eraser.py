@@ -1,6 +1,7 @@
 "The eraser hides a group in X's own columns, and a wide MbFPCA searches the same way."
 
 import tracemalloc
+from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
@@ -8,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
 
 from mbfpca import FairEraser, MbFPCA, load, mmd2
 from mbfpca.estimators import _mbfpca, _removal
-from mbfpca.estimators._leaks import LeakWarning
+from mbfpca.estimators._leaks import Leakage, LeakWarning
 
 quiet = pytest.mark.filterwarnings("ignore::mbfpca.estimators._leaks.LeakWarning")
 
@@ -70,21 +73,75 @@ def test_a_copy_of_the_group_and_a_constant_come_out_constant(dtype):
     assert E.dtype == dtype and not np.ptp(E[:, -2:], axis=0).any() and E[0, -1] == X[0, -1]
 
 
+def test_fair_data_loses_nothing_and_can_be_saved(tmp_path):
+    X, group = planted()
+    FairEraser().fit(X[:, 2:], sensitive_features=group).save(tmp_path / "eraser.json")
+    model = load(tmp_path / "eraser.json")
+    assert model.n_remove_ == 0 and model.leaks_ is False
+    np.testing.assert_allclose(model.transform(X[:, 2:]), X[:, 2:])
+
+
+@pytest.mark.slow
+def test_the_default_finds_two_bumps():
+    rng = np.random.default_rng(0)
+    group = np.arange(4000) % 2
+    sources = rng.normal(size=(4000, 8))
+    bumps = 0.95 * rng.choice([-1, 1], 4000) + 0.31 * sources[:, 0]  # of variance 1
+    sources[:, 0] = np.where(group, bumps, sources[:, 0])
+    mixing = np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    model = FairEraser().fit(sources @ mixing, sensitive_features=group)
+    spreads = (model.transform(sources @ mixing) @ mixing.T).std(axis=0)
+    assert spreads[0] < 0.3 and model.variance_kept_ > 0.7 and not model.leaks_
+
+
+def test_too_few_rows_are_refused_before_any_probe_and_a_number_owns_the_leak(monkeypatch):
+    X, group = planted(200, 60)
+    X = np.delete(X, 1, axis=1)
+    with pytest.warns(LeakWarning, match="rows"):
+        model = FairEraser(1).fit(X, sensitive_features=group)
+    fresh, fresh_group = planted(4000, 60, seed=1)
+    E = model.transform(np.delete(fresh, 1, axis=1))
+    found = cross_val_score(LinearDiscriminantAnalysis(), E, fresh_group, scoring="roc_auc").mean()
+    assert model.leaks_ and found - 0.03 < model.leakage_ < found + 0.12
+
+    monkeypatch.delattr(Leakage, "readings")
+    with pytest.raises(ValueError, match=r"0\.7\d.*least 1,8\d\d rows.*max_auc.*n_remove.*MbFPCA"):
+        erased(X, group)
+
+
+@pytest.mark.slow
+def test_a_leak_in_every_direction_is_refused_unless_the_limit_allows_it():
+    group = np.arange(600) % 2
+    X = np.random.default_rng(0).normal(size=(600, 7)) * (1 + 0.5 * group[:, None])
+    with pytest.raises(ValueError, match=r"at most 1 .*rows are enough"):
+        erased(X, group)
+    model = FairEraser(max_auc=1).fit(X, sensitive_features=group)
+    assert model.leakage_ > 0.75 and not model.leaks_
+
+
 def test_shifted_ties_are_reported():
     rng = np.random.default_rng(0)
     group = rng.integers(2, size=800)
     X = 1.0 * (rng.random((800, 6)) < 0.3 + 0.2 * group[:, None])
     with pytest.warns(LeakWarning, match="discrete"):
-        erased(X, group)
+        erased(X, group, 1)
 
 
-def test_a_leak_in_every_direction_is_reported():
+@quiet
+@pytest.mark.parametrize("shape", [(30, 50), (300, 12)])
+def test_a_singular_covariance_gives_the_pseudo_inverse_and_the_count(shape):
     rng = np.random.default_rng(0)
-    group = np.arange(1000) % 2
-    X = rng.normal(size=(1000, 120))
-    X[:, 1:] *= 1 + 0.2 * group[:, None]  # a little in every direction
-    with pytest.warns(LeakWarning):
-        erased(X, group)
+    group = np.arange(shape[0]) % 2
+    X = rng.normal(size=shape) + group[:, None]
+    X[:, -1] = X[:, 0] - X[:, 1]
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    gap = X[group == 1].mean(axis=0) - X[group == 0].mean(axis=0)
+    reader = np.linalg.pinv(np.cov(X.T), 1e-10) @ gap
+    new = rng.normal(size=shape)  # outside the span of X
+    E = FairEraser(1).fit(X, sensitive_features=group).transform(new)
+    np.testing.assert_allclose(E, new - np.outer(new @ reader / (gap @ reader), gap), atol=1e-6)
+    rank = partial(np.linalg.matrix_rank, tol=1e-6)
+    assert rank(erased(X, group, 4)) == rank(X) - 4
 
 
 @quiet
@@ -92,7 +149,7 @@ def test_several_groups_and_weights():
     X, _ = planted()
     group = np.arange(len(X)) % 3
     weight = np.random.default_rng(1).uniform(0.2, 2, len(X))
-    model = FairEraser().fit(X, sensitive_features=group, sample_weight=weight)
+    model = FairEraser(2).fit(X, sensitive_features=group, sample_weight=weight)
     assert model.n_remove_ == 2 and largest_gap(model.transform(X), group, weight) < 1e-10
     with pytest.raises(ValueError, match="equal means take 2"):
         erased(X, group, 1)
@@ -140,6 +197,12 @@ def test_every_container_and_a_saved_file_give_the_same(tmp_path):
 def test_a_bad_number_is_refused(n_remove):
     with pytest.raises(ValueError, match="n_remove"):
         erased(*planted(), n_remove)
+
+
+@pytest.mark.parametrize("max_auc", [0.4, 1.1, None])
+def test_a_bad_limit_is_refused(max_auc):
+    with pytest.raises(ValueError, match="max_auc"):
+        erased(*planted(), max_auc=max_auc)
 
 
 def test_too_many_columns_are_refused():

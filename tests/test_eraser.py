@@ -128,7 +128,7 @@ def test_shifted_ties_are_reported():
 
 
 @quiet
-@pytest.mark.parametrize("shape", [(30, 50), (300, 12)])
+@pytest.mark.parametrize("shape", [(44, 60), (300, 12)])
 def test_a_singular_covariance_gives_the_pseudo_inverse_and_the_count(shape):
     rng = np.random.default_rng(0)
     group = np.arange(shape[0]) % 2

@@ -82,7 +82,6 @@ class Target:
 
     tau: np.ndarray
     band: float = 0.9  # each constraint should end between band * tau and tau
-    min_rho: np.ndarray | float = 0.0  # lower limit of the penalty weights
     max_cost: float = np.inf  # the search stops once the cost is higher
     noisy: bool = False  # whether gradients are stochastic, so that larger weights add noise
     incumbent_cost: float = np.inf  # the cost of the best feasible point of earlier searches
@@ -91,12 +90,11 @@ class Target:
         """Return a mask of the constraints whose penalty weights need no further change.
 
         Such a constraint is met, and it is in the band under its bound, or satisfies complementary
-        slackness to a tolerance relative to the cost's `scale`, or has its minimum weight.
+        slackness to a tolerance relative to the cost's `scale`.
         """
         complementary = iterate.rho * (self.tau - iterate.values) < MIN_IMPROVEMENT * scale
         in_band = iterate.values >= self.band * self.tau
-        at_minimum = iterate.rho <= self.min_rho
-        return (iterate.values <= self.tau) & (in_band | complementary | at_minimum)
+        return (iterate.values <= self.tau) & (in_band | complementary)
 
 # %% ../../nbs/4_internals/estimators/04_bound.ipynb #2b09657c
 PATIENCE = 6  # outer iterations allowed without a better feasible point
@@ -133,7 +131,6 @@ def search_penalty_weights(
     n_no_improvement = 0  # outer iterations since the last better feasible point
     V = start
     for _ in range(max_iter):
-        rho = np.maximum(rho, target.min_rho)
         iterate = solve(V, rho)
         V = iterate.point
         before = best_iterate(iterates, tau) if iterates else None
@@ -172,14 +169,9 @@ class FairProblem:
     rng: np.random.Generator
     max_iter: int = 100  # outer iterations in one search
     callback: Callable[[Iterate], object] = lambda _: None  # called after each outer iteration
-    reestimate: bool = (
-        False  # whether to estimate the constraints afresh after each outer iteration
-    )
+    reestimate: bool = False  # whether to measure the constraints anew after an outer iteration
     surrogate: Objective | None = None  # replaces the objective while a floor is set
-    floor: SoftFloor | None = (
-        None  # if set, the inner solver minimises this instead of the objective
-    )
-    floor_tolerance: float = COST_TOLERANCE  # of L-BFGS, while a floor is set
+    floor: SoftFloor | None = None  # if set, the inner solver minimises it instead of the objective
     by_removal: bool = False  # whether L-BFGS optimises the removed directions instead of V
 
     def evaluate(self, V: np.ndarray, tau: np.ndarray | float = -np.inf) -> Iterate:
@@ -223,8 +215,8 @@ def inner_solver(
     """
     mmd = problem.mmd
     objective = problem.floor or problem.objective
-    if problem.floor:
-        tolerance = max(tolerance, problem.floor_tolerance)
+    if problem.floor and (problem.reestimate or problem.by_removal):  # many rows, or many columns
+        tolerance = LOOSE_TOLERANCE
 
     allow_float32 = tau.min() >= MIN_FLOAT32_TAU
     inner: InnerSolver

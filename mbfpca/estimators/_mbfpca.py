@@ -23,7 +23,7 @@ from .._checks import Seed, check_choice, check_number, generator, is_auto
 from .._threads import serial_blas
 from ..auditing._leakage import MAX_AUC, LeakError
 from ._base import FairProjection, Shortfall, TrainingData, prepare_training
-from ._bound import LOOSE_TOLERANCE, FairProblem, solve_constrained
+from ._bound import FairProblem, solve_constrained
 from ._default import FLOOR_MARGIN, Policy, best_of, hide, meet_bound_within
 from ._leaks import Leakage, LeakWarning
 from ._removal import can_store_all_pairs
@@ -32,7 +32,7 @@ from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import MMD, Estimate, working_bandwidths
 from ..fairness._groups import compare_groups
 from ..fairness._kernel import BANDWIDTH_DIVISORS, Bandwidth, numeric_bandwidth
-from ..manifold._lbfgs import COST_TOLERANCE, Iterate, Solution
+from ..manifold._lbfgs import Iterate, Solution
 from ..manifold._objectives import Objective, Variance, VarianceAndLabel
 from ..rows._container import GivenRows
 from ..rows._sources import TableLike
@@ -404,7 +404,6 @@ def build_problem(
         callback,
         reestimate=on_grid,
         surrogate=surrogate,
-        floor_tolerance=LOOSE_TOLERANCE if on_grid or by_removal else COST_TOLERANCE,
         by_removal=by_removal,
     )
 

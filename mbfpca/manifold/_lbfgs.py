@@ -121,9 +121,6 @@ def lbfgs_steps(
     """
     embedded = transport is None
 
-    def inner(a: np.ndarray, b: np.ndarray) -> float:
-        return manifold.inner_product(point, a, b)
-
     def along(t: float) -> Trial:
         moved = manifold.retraction(point, t * direction)
         return Trial(*evaluate(moved), moved)
@@ -131,6 +128,7 @@ def lbfgs_steps(
     cost, gradient = evaluate(point)
     evaluations = 1
     size = np.inf
+    inner = partial(manifold.inner_product, point)
     while True:
         direction = -_two_loop_recursion(gradient, pairs, inner, partial(preconditioner, point))
         if embedded:
@@ -158,6 +156,7 @@ def lbfgs_steps(
                 pairs[k] = (carry(old_s), carry(old_y), sy)
         y = trial.gradient - gradient
         cost, gradient, point = trial
+        inner = partial(manifold.inner_product, point)
         sy = inner(s, y)
         if sy > MIN_COSINE * size * np.sqrt(inner(y, y)):
             pairs.append((s, y, sy))

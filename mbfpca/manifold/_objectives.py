@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from ._lbfgs import lbfgs_in_subspace
-from ._stiefel import negative_variance, orthonormalise
+from ._stiefel import Smooth, negative_variance, orthonormalise
 
 # %% ../../nbs/4_internals/manifold/01_objectives.ipynb #742f6ec4
 class Objective(Protocol):
@@ -52,10 +52,10 @@ class SoftFloor:
     As a cost is minus the variance, this keeps the variance above a floor.
     """
 
-    objective: Objective
+    objective: Smooth
     max_cost: float
     margin: float
-    surrogate: Objective | None = None  # if set, the penalty is added to this cost instead
+    surrogate: Smooth | None = None  # if set, the penalty is added to this cost instead
 
     def __call__(self, V: np.ndarray) -> tuple[float, np.ndarray]:
         cost, gradient = self.objective(V)
@@ -82,9 +82,7 @@ class VarianceAndLabel:
     label_covariance: np.ndarray  # columns of X by columns of Y
     label_weight: float
     d: int
-    noise_variance: float = (
-        0.0  # the label is predicted from the output plus noise of this variance
-    )
+    noise_variance: float = 0.0  # of noise added to the output before the label is predicted
 
     @cached_property
     def regularised(self) -> np.ndarray:

@@ -4,13 +4,14 @@
 
 # %% auto #0
 __all__ = ['NEARLY_FREE', 'MAX_STEPS', 'Map', 'MAX_GRADIENT_ROWS', 'FLOOR_MARGIN', 'COMPONENTS_LEFT', 'COSTLY_STEP',
-           'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate', 'hide', 'fall_in_auc', 'cheapest', 'is_nearly_free',
-           'best_of', 'Projection', 'with_floor', 'above_floor', 'with_penalty', 'Policy', 'meet_bound_within']
+           'FINISHING_COST', 'NEAR_LIMIT', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate', 'hide',
+           'fall_in_auc', 'cheapest', 'is_nearly_free', 'best_of', 'Projection', 'with_floor', 'above_floor',
+           'with_penalty', 'Policy', 'meet_bound_within']
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #eb523ac8
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -82,22 +83,24 @@ def hide(start: Map, steps: Callable[[Map], Iterable[Map]], max_auc: float) -> I
         yield current
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #b524c647
-def fall_in_auc(step: Candidate, reading: Reading) -> float:
-    "Return how much lower the probe of `reading` reads after `step`."
-    return reading.auc - step.leakage.of(reading.probe).auc
+def fall_in_auc(step: Candidate, current: Candidate, probe: str) -> float:
+    "Return how much lower a probe reads after `step`, over all the comparisons."
+    return current.leakage.pooled_auc(probe) - step.leakage.pooled_auc(probe)
 
 
 def cheapest(options: Sequence[Map], current: Map, reading: Reading) -> Map:
     "Return the option that loses the least variance for each unit of AUC."
     best, *others = sorted(options, key=lambda step: -step.kept)
+    least_fall = min(each.error for each in current.leakage.readings(reading.probe))
+    most_fall = current.leakage.pooled_auc(reading.probe) - 0.5
 
     def price(step: Map, fall: float) -> float:
-        return max(current.kept - step.kept, 0) / max(fall, reading.error)
+        return (max(current.kept - step.kept, 0) + NEARLY_FREE) / max(fall, least_fall)
 
     for step in others:
-        to_beat = price(best, fall_in_auc(best, reading))
-        could_win = price(step, reading.auc - 0.5) < to_beat  # if not, it need not be measured
-        if could_win and price(step, fall_in_auc(step, reading)) < to_beat:
+        to_beat = price(best, fall_in_auc(best, current, reading.probe))
+        could_win = price(step, most_fall) < to_beat  # if not, it need not be measured
+        if could_win and price(step, fall_in_auc(step, current, reading.probe)) < to_beat:
             best = step
     return best
 
@@ -106,7 +109,7 @@ def is_nearly_free(step: Candidate, current: Candidate, reading: Reading) -> boo
     "Return whether `step` loses little variance, and lowers the worst `reading` by more than its error."
     return (
         current.kept - step.kept <= NEARLY_FREE
-        and fall_in_auc(step, reading) > reading.error
+        and fall_in_auc(step, current, reading.probe) > reading.error
         and step.leakage.worst.upper < reading.upper
     )
 
@@ -194,6 +197,7 @@ class Projection:
         "What it leaks on new rows."
         training = self.problem.training
 
+        @cache
         def output(fold: int) -> np.ndarray:
             Z = training.summary.projected(self.by_fold[fold])[self.crossfit.rows]
             return Z if Z.size else np.zeros((len(Z), 1))
@@ -256,22 +260,26 @@ def above_floor(projection: Projection, V: np.ndarray, start: np.ndarray) -> np.
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #d6fffe3b
 COMPONENTS_LEFT = (0.5, 0.9)  # by one step: the square root is only a guide, and a step takes time
-COSTLY_STEP = 0.1  # of what is kept
+COSTLY_STEP = 0.2  # of what is kept; a minimisation may well do better than such a step
+FINISHING_COST = 0.1  # of what is kept, which a minimisation near the limit may spend
+NEAR_LIMIT = 0.05  # of AUC, which is about what it then gains
 MAX_PENALTY_WEIGHT = 250  # times the objective; with more, a batch's noise drowns the variance
 KERNEL_COMPONENTS = 10  # past this many, a kernel's response to a leak in one of them fades
 
 
 def with_penalty(current: Projection, floor: float) -> Projection | None:
-    "Return the step that minimises MMD² above a floor, unless it has been taken or would fit noise."
+    "Return the step that minimises MMD² above a floor, unless it would change nothing or fit noise."
     problem = current.problem
     comparisons = problem.training.comparisons
-    if current.rho is not None or problem.training.summary.n_rows < current.V.size:
+    floor = max(floor, FINISHING_COST * current.kept)  # or it would shrink the output to nothing
+    has_more_room = floor < current.floor and current.kept < (1 + FLOOR_MARGIN) * current.floor
+    is_repeated = current.rho is not None and not has_more_room
+    if is_repeated or problem.training.summary.n_rows < current.V.size:
         return None
     # The penalty equals the objective at a few times the MMD² that sampling alone gives.
     noise = STANDARD_ERRORS * comparisons.factors @ comparisons.inverse_sizes
     weight = np.minimum(1 / noise, MAX_PENALTY_WEIGHT) * max(current.width / KERNEL_COMPONENTS, 1)
     rho = -problem.unconstrained.cost * weight / len(weight)
-    floor = max(floor, COSTLY_STEP * current.kept)  # or it would shrink the output to nothing
     return replace(current, rho=rho, floor=floor, step="minimise MMD²")
 
 
@@ -303,25 +311,38 @@ class Policy:
     def steps(self, current: Projection) -> list[Projection]:
         "Return the narrower candidates that keep something, and the floor."
         reading = current.leakage.first_over(self.max_auc)
+        is_over = reading.upper > self.max_auc
+        if current.rho is not None and not is_over:
+            return []  # any other step would undo the minimisation
         least_width = 1 if self.hides else current.width
         options = [
             step
             for step in self._narrower(current, reading)
             if step.width >= least_width and step.kept >= self.min_variance
         ]
-        if not (self.hides and reading.significant and reading.upper > self.max_auc):
-            return options
-
-        least_kept = (1 - COSTLY_STEP) * current.kept
-        cheap = [step for step in options if step.kept > least_kept]
-        if any(fall_in_auc(step, reading) > reading.error for step in cheap):
-            return options
-        costly = [step for step in options if step not in cheap]
-        floor = max((step.kept for step in costly), default=0) if not cheap else least_kept
-        minimised = with_penalty(current, max(floor, self.min_variance))
-        if minimised and (not options or minimised.leakage.of(reading.probe).upper <= self.max_auc):
-            return [minimised]
+        if self.hides and is_over and reading.significant:
+            return self._minimised(current, reading, options) or options
         return options
+
+    def _minimised(
+        self, current: Projection, reading: Reading, others: Sequence[Projection]
+    ) -> list[Projection]:
+        "Return the step that minimises MMD², if it is worth trying and it ends the leak."
+        cheap = [step for step in others if step.kept > (1 - COSTLY_STEP) * current.kept]
+        floor = max((step.kept for step in others), default=0)
+        if cheap:
+            floor = (1 - FINISHING_COST) * current.kept
+            falls = (fall_in_auc(step, current, reading.probe) for step in cheap)
+            if reading.auc > self.max_auc + NEAR_LIMIT or any(f > reading.error for f in falls):
+                return []
+
+        step = with_penalty(current, max(floor, self.min_variance))
+        if step is None or not others:
+            return [step] if step else []
+        leakage = step.leakage
+        if leakage.of(reading.probe).established > self.max_auc or leakage.exceeds(self.max_auc):
+            return []
+        return [step]
 
     def _narrower(self, current: Projection, reading: Reading) -> Iterator[Projection]:
         "Yield the steps that need no minimisation."

@@ -8,6 +8,7 @@ __all__ = ['PROBES', 'FOLDED_ROWS', 'MAX_PROBED_ROWS', 'MAX_PROBED_VALUES', 'FUL
            'separation_of', 'Reading', 'Leakage', 'LeakWarning']
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #571c6a12
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -249,6 +250,11 @@ class Leakage:
     def auc(self) -> float:
         "The highest AUC of any probe and comparison, whether or not it is beyond chance."
         return max(each.auc for probe in self.probes for each in self.readings(probe))
+
+    def pooled_auc(self, probe: str) -> float:
+        "Return one AUC for all of a probe's comparisons, whose separations add in squares."
+        separations = [separation_of(each.auc) for each in self.readings(probe)]
+        return auc_of(math.hypot(*separations))
 
     def exceeds(self, max_auc: float) -> bool:
         "Return whether the leakage is over `max_auc`, and beyond chance."

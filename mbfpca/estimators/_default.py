@@ -27,7 +27,14 @@ from mbfpca.estimators._bound import (
     move_to_boundary,
     solve,
 )
-from ._leaks import CrossFitting, Leakage, Reading, error_of_means, separation_of
+from mbfpca.estimators._leaks import (
+    CrossFitting,
+    Leakage,
+    Reading,
+    auc_of,
+    error_of_means,
+    separation_of,
+)
 from mbfpca.estimators._subspaces import (
     ZERO_LOADING,
     allowed_subspace,
@@ -95,7 +102,7 @@ def cheapest(options: Sequence[Map], current: Map, reading: Reading) -> Map:
     most_fall = current.leakage.pooled_auc(reading.probe) - 0.5
 
     def price(step: Map, fall: float) -> float:
-        return (max(current.kept - step.kept, 0) + NEARLY_FREE) / max(fall, least_fall)
+        return (max(np.log(current.kept / step.kept), 0) + NEARLY_FREE) / max(fall, least_fall)
 
     for step in others:
         to_beat = price(best, fall_in_auc(best, current, reading.probe))
@@ -353,7 +360,9 @@ class Policy:
             if equal.equalised.any():
                 yield equal
 
-        if self.drop_proxies and len(columns := proxies(training, current.ruled_out)):
+        columns = proxies(training, current.ruled_out)
+        can_drop = self.drop_proxies and len(columns) > 0
+        if can_drop:
             yield base.without(columns, "drop proxies")
 
         if self.critic:
@@ -362,7 +371,8 @@ class Policy:
                 rows = filters @ current.by_fold[0].T @ training.summary.covariance
                 yield base.without(rows, "rule out")
 
-        if self.hides and reading.upper > self.max_auc:
+        too_few_rows = auc_of(reading.separation) > self.max_auc
+        if self.hides and reading.upper > self.max_auc and (too_few_rows or not can_drop):
             share = (separation_of(self.max_auc) / separation_of(reading.upper)) ** 2
             d = int(current.width * np.clip(share, *COMPONENTS_LEFT))
             if d:

@@ -229,7 +229,7 @@ def test_a_wide_projection_meets_its_bound_by_either_route(monkeypatch):
     X, group = planted(400, 40)
     X *= np.linspace(2, 1, 40)
     ours = MbFPCA(37, tau=5e-3).fit(X, sensitive_features=group)
-    monkeypatch.setattr(_mbfpca, "REMOVAL_COMPONENTS", 100)
+    monkeypatch.setattr(_mbfpca, "REMOVAL_MIN_COMPONENTS", 100)
     usual = MbFPCA(37, tau=5e-3).fit(X, sensitive_features=group)
     Z = ours.transform(X)
     assert mmd2(Z[group == 0], Z[group == 1], ours.bandwidth_) <= 5e-3

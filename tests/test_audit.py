@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from mbfpca import MomentFairPCA, audit, compare, mmd2, tradeoff
 from mbfpca._checks import generator
 from mbfpca._format import to_json
-from mbfpca.auditing._audit import AuditSettings, _in_order, histograms
+from mbfpca.auditing._audit import AuditSettings, _match_columns, histograms
 from mbfpca.auditing._leakage import make_folds, permutation_test
 from mbfpca.auditing._probes import NeuralProbe
 from mbfpca.fairness._groups import compare_groups
@@ -377,7 +377,7 @@ def test_text_columns_are_named_with_their_cure(kind):
 @pytest.mark.parametrize("names", [["a", "b", "c"], [0, 1, 2], [2020, 2021, "total"]])
 def test_frames_are_matched_by_names_of_any_type(names):
     ours = pd.DataFrame([[1, 2, 3]], columns=names)
-    assert _in_order(ours.iloc[:, ::-1], ours, "columns").equals(ours)
+    assert _match_columns(ours.iloc[:, ::-1], ours, "columns").equals(ours)
 
 
 def test_no_positive_label_is_guessed(levels):

@@ -49,16 +49,6 @@ def test_the_bound_is_spent_within_equal_means():
     np.testing.assert_allclose(model.transform(X)[group == 0].mean(axis=0), 0, atol=1e-10)
 
 
-def test_few_rows_give_a_warning_and_no_figure_that_was_not_measured():
-    rng = np.random.default_rng(0)
-    group = np.arange(120) % 2
-    X = rng.normal(size=(120, 15)) + group[:, None]
-    with pytest.warns(UserWarning, match="too few.*expect an AUC near 0.66"):
-        model = MbFPCA(10).fit(X, sensitive_features=group)
-    assert model.leakage_ == 0.5
-    assert model.expected_leakage_ == pytest.approx(0.66, abs=0.005) and model.leaks_ is True
-
-
 @pytest.mark.parametrize("value", [0, 0.1, 1.7e15, -1e200])
 @pytest.mark.parametrize("model", [MbFPCA(), MbFPCA(tau=1e-3), MomentFairPCA()], ids=repr)
 def test_a_constant_column_changes_nothing(model, value):

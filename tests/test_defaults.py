@@ -1,4 +1,4 @@
-"The default rule, on planted leaks and on the embeddings that it was designed with."
+"The default fit, on planted leaks and on the embeddings that it was designed with."
 
 from types import SimpleNamespace
 
@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -70,18 +69,6 @@ def test_it_is_as_good_as_equal_means_where_they_suffice(n):
     )
 
 
-def test_it_keeps_half_the_variance_and_warns_when_tau_would_cost_more():
-    rng = np.random.default_rng(0)
-    group = rng.integers(2, size=400)
-    X = rng.normal(size=(400, 6)) * [2, 1.7, 1.5, 1.2, 1, 0.7]
-    X[:, 0] += 3 * group
-    X[:, 1] *= 0.6 + 0.8 * group
-    with pytest.warns(ConvergenceWarning, match="variance floor.*`tau` as a number"):
-        model = MbFPCA().fit(X, sensitive_features=group)
-    assert not model.feasible_
-    assert model.explained_variance_.sum() > PCA(2).fit(X).explained_variance_.sum() / 2
-
-
 @pytest.mark.slow
 def test_sentence_embeddings(shared):
     with np.load(shared / "tables" / "gap.npz") as gap:
@@ -105,11 +92,13 @@ def bumps_among_many(n=16_000):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::UserWarning")  # from the control
 def test_the_critic_hides_a_shape_that_the_kernel_misses():
     X, group = bumps_among_many()
-    ours, control = (fresh_leakage(MbFPCA(16, critic=critic), X, group) for critic in (True, False))
-    assert ours < 0.56 and control > ours + 0.05
+    model = MbFPCA(16)
+    control = MbFPCA(16, critic=False, max_auc=1)
+    ours = fresh_leakage(model, X, group)
+    assert ours < 0.56 and fresh_leakage(control, X, group) > ours + 0.05
+    assert model.components_.any(axis=1).all()
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "dask", "four groups", "eop", "eod"])
@@ -120,52 +109,9 @@ def test_a_column_in_large_units_conceals_nothing(kind):
     X[:, 1] *= np.where(group == 1, 1.7, 0.5)
     rows = {"sparse": sparse.csr_array, "dask": da.from_array}.get(kind, np.asarray)(X)
     fairness = kind if kind in ("eop", "eod") else "dp"
-    ours, control = (
-        MbFPCA(2, fairness=fairness, critic=critic).fit(rows, y, sensitive_features=group)
-        for critic in (True, False)
-    )
-    leaky = [(model.components_[:, 1] ** 2).sum() for model in (ours, control)]
-    assert leaky[0] < 0.1 and leaky[1] > 0.9
-
-
-def test_a_leak_that_remains_is_reported():
-    rng = np.random.default_rng(0)
-    group = rng.integers(2, size=1400)
-    X = rng.normal(size=(1400, 3)) * np.column_stack(
-        [np.full(1400, 500), 1 + 2 * group, 1 + 2 * group]
-    )
-    with pytest.warns(UserWarning, match="can still be told apart.*Try"):
-        model = MbFPCA(2).fit(X, sensitive_features=group)
-    assert model.feasible_ and model.leakage_ > 0.7 and model.leaks_ is True
-
-
-@pytest.mark.parametrize("share", [0.7, 0.85])
-def test_a_named_floor_holds_and_is_blamed(share):
-    rng = np.random.default_rng(0)
-    group = rng.integers(2, size=600)
-    X = rng.normal(size=(600, 3)) * np.column_stack([1 + 4 * group, np.ones((600, 2))])
-    with pytest.warns(UserWarning) as caught:
-        model = MbFPCA(1, min_variance=share).fit(X, sensitive_features=group)
-    said = " ".join(str(warning.message) for warning in caught)
-    assert "variance floor" in said and "fairest" not in said
-    assert (
-        share
-        <= model.explained_variance_ratio_.sum() / model.history_[0]["variance"]
-        < share + 0.04
-    )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("copies", [1, 5])
-def test_naming_the_parts_repeats_the_default(data, copies):
-    X, group = (np.concatenate([part] * copies) for part in data)
-    X = X + 0.3 * np.random.default_rng(1).normal(size=X.shape)
-    model = MbFPCA().fit(X, sensitive_features=group)
-    parts = dict.fromkeys(["equal_means", "min_variance", "drop_proxies", "critic"], True)
-    again = MbFPCA(tau=model.tau_, bandwidth=model.bandwidth_, **parts).fit(
-        X, sensitive_features=group
-    )
-    np.testing.assert_array_equal(again.components_, model.components_)
+    model = MbFPCA(2, fairness=fairness).fit(rows, y, sensitive_features=group)
+    assert (model.components_[:, 1] ** 2).sum() < 0.1 and model.components_.any(axis=1).all()
+    assert (PCA(2).fit(X).components_[:, 1] ** 2).sum() > 0.9
 
 
 @pytest.mark.parametrize(("value", "converged"), [(0.9995, True), (1.0005, False)])

@@ -10,12 +10,13 @@ __all__ = ['PROBES', 'FOLDED_ROWS', 'MAX_PROBED_ROWS', 'MAX_PROBED_VALUES', 'FUL
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #571c6a12
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtr, ndtri
 
 from mbfpca.auditing._leakage import (
     FOLDS,
@@ -60,7 +61,8 @@ PROBES = (
 )  # the likeliest and cheapest first
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Task:
     "Holds an attribute to predict. Its rows' one column is their position in the summary."
 
     folds: Folds
@@ -132,7 +134,7 @@ class CrossFitting:
 
         max_rows = max(min(MAX_PROBED_ROWS // len(strata), MAX_PROBED_VALUES // width), FOLDED_ROWS)
         self.tasks = [
-            task._replace(folds=replace(task.folds, max_folds=max_folds))
+            Task(replace(task.folds, max_folds=max_folds), task.probes)
             for stratum in strata
             for task in _tasks_of_stratum(training, stratum, fold, max_rows)
         ]
@@ -156,12 +158,12 @@ def error_of_means(comparisons: Comparisons, d: int) -> np.ndarray:
 
 def auc_of(separation: float) -> float:
     "Return the AUC between two normal distributions whose means are this many standard deviations apart."
-    return float(stats.norm.cdf(separation / np.sqrt(2)))
+    return float(ndtr(separation / np.sqrt(2)))
 
 
 def separation_of(auc: float) -> float:
     "Invert `auc_of`. An AUC under 0.5 gives 0."
-    return float(np.sqrt(2) * stats.norm.ppf(max(auc, 0.5)))
+    return float(np.sqrt(2) * ndtri(max(auc, 0.5)))
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #7ea0e50e
 class Reading(NamedTuple):
@@ -187,7 +189,7 @@ class Reading(NamedTuple):
     def error(self) -> float:
         "The standard error of the probe's AUC."
         score = self.answer.score
-        return (score.high - score.low) / (2 * stats.norm.ppf((1 + CONFIDENCE) / 2))
+        return (score.high - score.low) / (2 * ndtri((1 + CONFIDENCE) / 2))
 
     @property
     def established(self) -> float:
@@ -227,14 +229,15 @@ class Leakage:
         leading = separation[comparisons.is_first_contrast]
         self.separations = dict(zip(comparisons.names, leading, strict=True))
         self.n_tests = sum(len(task.probes) * task.folds.n_questions for task in crossfit.tasks)
-        self._readings: dict[str, list[Reading]] = {}
+        self._readings: dict[tuple[str, Task], list[Reading]] = {}
 
-    def readings(self, probe: str) -> list[Reading]:
-        "Return a probe's reading of each comparison. It is trained at the first call."
-        if probe not in self._readings:
-            tasks = [task for task in self.crossfit.tasks if probe in task.probes]
-            self._readings[probe] = [each for task in tasks for each in self._read(probe, task)]
-        return self._readings[probe]
+    def readings(self, probe: str, task: Task | None = None) -> list[Reading]:
+        "Return a probe's reading of each comparison of a task, or of all. It is trained at the first call."
+        if task is None:
+            return [each for task in self.crossfit.tasks for each in self.readings(probe, task)]
+        if (probe, task) not in self._readings:
+            self._readings[probe, task] = list(self._read(probe, task))
+        return self._readings[probe, task]
 
     def of(self, *probes: str) -> Reading:
         "Return the worst reading of some probes: the highest that is beyond chance, or else the highest."
@@ -251,9 +254,9 @@ class Leakage:
         "The highest AUC of any probe and comparison, whether or not it is beyond chance."
         return max(each.auc for probe in self.probes for each in self.readings(probe))
 
-    def pooled_auc(self, probe: str) -> float:
-        "Return one AUC for all of a probe's comparisons, whose separations add in squares."
-        separations = [separation_of(each.auc) for each in self.readings(probe)]
+    def pooled_auc(self, like: Reading) -> float:
+        "Return one AUC for the probe and the task of a reading, whose separations add in squares."
+        separations = [separation_of(each.auc) for each in self.readings(like.probe, like.task)]
         return auc_of(math.hypot(*separations))
 
     def exceeds(self, max_auc: float) -> bool:
@@ -262,8 +265,8 @@ class Leakage:
 
     def first_over(self, max_auc: float) -> Reading:
         "Train probes until one may be over `max_auc`, and return its reading, or else the worst."
-        for probe in self.probes:
-            over = [each for each in self.readings(probe) if each.upper > max_auc]
+        for probe, task in product(self.probes, self.crossfit.tasks):
+            over = [each for each in self.readings(probe, task) if each.upper > max_auc]
             if over:
                 return max(over, key=lambda each: each.upper)
         return self.worst
@@ -299,7 +302,7 @@ class Leakage:
         n_rows = np.count_nonzero(task.folds.fold != 0)
         effort = FOREST_EFFORT if probe == "forest" else self.crossfit.effort
         available = all_probes(None, n_rows, validation.classes, seed, effort=effort)
-        if probe in available:
+        if probe in available and probe in task.probes:
             for answer in validation.answers(available[probe], informed=True):
                 significant = answer.score.p_value * self.n_tests <= SIGNIFICANCE_LEVEL
                 separation = self.separations.get(answer.question, 0.0)

@@ -90,24 +90,24 @@ def hide(start: Map, steps: Callable[[Map], Iterable[Map]], max_auc: float) -> I
         yield current
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #b524c647
-def fall_in_auc(step: Candidate, current: Candidate, probe: str) -> float:
-    "Return how much lower a probe reads after `step`, over all the comparisons."
-    return current.leakage.pooled_auc(probe) - step.leakage.pooled_auc(probe)
+def fall_in_auc(step: Candidate, current: Candidate, reading: Reading) -> float:
+    "Return how much lower the probe of `reading` reads after `step`, over all the groups of its task."
+    return current.leakage.pooled_auc(reading) - step.leakage.pooled_auc(reading)
 
 
 def cheapest(options: Sequence[Map], current: Map, reading: Reading) -> Map:
     "Return the option that loses the least variance for each unit of AUC."
     best, *others = sorted(options, key=lambda step: -step.kept)
-    least_fall = min(each.error for each in current.leakage.readings(reading.probe))
-    most_fall = current.leakage.pooled_auc(reading.probe) - 0.5
+    least_fall = min(each.error for each in current.leakage.readings(reading.probe, reading.task))
+    most_fall = current.leakage.pooled_auc(reading) - 0.5
 
     def price(step: Map, fall: float) -> float:
         return (max(np.log(current.kept / step.kept), 0) + NEARLY_FREE) / max(fall, least_fall)
 
     for step in others:
-        to_beat = price(best, fall_in_auc(best, current, reading.probe))
+        to_beat = price(best, fall_in_auc(best, current, reading))
         could_win = price(step, most_fall) < to_beat  # if not, it need not be measured
-        if could_win and price(step, fall_in_auc(step, current, reading.probe)) < to_beat:
+        if could_win and price(step, fall_in_auc(step, current, reading)) < to_beat:
             best = step
     return best
 
@@ -116,7 +116,7 @@ def is_nearly_free(step: Candidate, current: Candidate, reading: Reading) -> boo
     "Return whether `step` loses little variance, and lowers the worst `reading` by more than its error."
     return (
         current.kept - step.kept <= NEARLY_FREE
-        and fall_in_auc(step, current, reading.probe) > reading.error
+        and fall_in_auc(step, current, reading) > reading.error
         and step.leakage.worst.upper < reading.upper
     )
 
@@ -339,7 +339,7 @@ class Policy:
         floor = max((step.kept for step in others), default=0)
         if cheap:
             floor = (1 - FINISHING_COST) * current.kept
-            falls = (fall_in_auc(step, current, reading.probe) for step in cheap)
+            falls = (fall_in_auc(step, current, reading) for step in cheap)
             if reading.auc > self.max_auc + NEAR_LIMIT or any(f > reading.error for f in falls):
                 return []
 

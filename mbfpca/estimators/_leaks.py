@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PROBES', 'FOLDED_ROWS', 'MAX_PROBED_ROWS', 'MAX_PROBED_VALUES', 'FULL_EFFORT_WIDTH', 'FOREST_EFFORT',
-           'POINTING_PROBES', 'SENSITIVITY_ROWS', 'without_rows', 'Task', 'CrossFitting', 'error_of_means', 'auc_of',
-           'separation_of', 'Reading', 'Leakage', 'LeakWarning']
+           'SENSITIVITY_ROWS', 'without_rows', 'Task', 'CrossFitting', 'error_of_means', 'auc_of', 'separation_of',
+           'Reading', 'Leakage', 'LeakWarning']
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #571c6a12
 import math
@@ -204,7 +204,6 @@ class Reading(NamedTuple):
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #84c1aece
 FOREST_EFFORT = QUICK / 2  # the forest is the dearest probe, and gains least from more effort
-POINTING_PROBES = ("neural", "tree", "kernel", "forest")  # they see the columns one by one
 SENSITIVITY_ROWS = 1000  # each is scored once for every column
 
 
@@ -271,25 +270,26 @@ class Leakage:
                 return max(over, key=lambda each: each.upper)
         return self.worst
 
-    def directions(self, probe: str) -> np.ndarray:
-        "Return, as rows, the combinations of the columns of `output(0)` that a probe relies on most."
-        reading = self.of(probe)
+    def leaking_directions(self, reading: Reading) -> Iterator[np.ndarray]:
+        """Yield, as rows, the combinations of the columns of `output(0)` that a reading rests on, if any.
+
+        Trees point to columns. For any other probe, the network points to directions.
+        """
+        if reading.probe not in ("tree", "forest"):
+            network = self.readings("neural", reading.task)
+            reading = max(network, key=lambda each: each.auc, default=reading)
+        if not reading.significant or reading.probe in ("linear", "length"):
+            return
         Z = self._output_of(reading.task, 0)
         held_out = np.flatnonzero(reading.task.folds.fold == 0)
         rows = np.random.default_rng(self.crossfit.seed).permutation(held_out)[:SENSITIVITY_ROWS]
         answer = reading.answer
         strengths, directions = sensitivity(answer.model, standardised(Z)[rows], answer.column)
-        excess = strengths - np.quantile(strengths, 0.5, method="lower") * (len(strengths) > 1)
-        spread = Z.std(axis=0)
-        return directions.T[leading_entries(excess)] / np.where(spread, spread, np.inf)
-
-    def leaking_directions(self, reading: Reading) -> Iterator[np.ndarray]:
-        "Yield the `directions` of the network and of a reading's own probe, if each beat chance."
-        for probe in dict.fromkeys(["neural", reading.probe]):
-            if probe in POINTING_PROBES and any(each.significant for each in self.readings(probe)):
-                directions = self.directions(probe)
-                if len(directions):
-                    yield directions
+        if len(strengths) > 1:
+            strengths = strengths - np.quantile(strengths, 0.5, method="lower")
+        if (strengths > 0).any():
+            spread = Z.std(axis=0)
+            yield directions.T[leading_entries(strengths)] / np.where(spread, spread, np.inf)
 
     def _output_of(self, task: Task, fold: int) -> np.ndarray:
         "Return a fold's output for the rows of a task."

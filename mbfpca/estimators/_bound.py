@@ -337,8 +337,8 @@ def _best_of(attempts: list[Solution], tau: np.ndarray) -> Solution:
 
 
 def _random_starts(problem: FairProblem, rho: np.ndarray) -> list[Start]:
-    "Draw random points, each with a multiple of the penalty weights `rho`."
-    return [(_random_point(problem), RESTART_WEIGHT_FACTOR * rho) for _ in range(N_RESTARTS)]
+    "Draw random points, each with the penalty weights `rho`."
+    return [(_random_point(problem), rho) for _ in range(N_RESTARTS)]
 
 
 def _narrow_start(problem: FairProblem, tau: np.ndarray) -> Start:
@@ -418,15 +418,16 @@ def _solve_from_equal_means(problem: FairProblem, tau: np.ndarray) -> Solution:
     if problem.solver == "minibatch":
         return first
     best = first.best
+    heavy = RESTART_WEIGHT_FACTOR * rho
     if best.constraint_ratio(tau) > 1:
-        starts = _random_starts(problem, rho)
+        starts = _random_starts(problem, heavy)
         return _restart_loosely(problem, tau, first, [_narrow_start(problem, tau), *starts])
     if best.cost >= RESTART_THRESHOLD * problem.objective(start)[0]:
-        attempts = [solve(problem, Target(tau), *each) for each in _random_starts(problem, rho)]
+        attempts = [solve(problem, Target(tau), *each) for each in _random_starts(problem, heavy)]
         return _best_of([first, *attempts], tau)
     if _is_dominated(first):
         dual_bound = best.cost + best.rho @ (best.values - tau)
-        return _restart_loosely(problem, tau, first, _random_starts(problem, rho), dual_bound)
+        return _restart_loosely(problem, tau, first, _random_starts(problem, best.rho), dual_bound)
     return first
 
 

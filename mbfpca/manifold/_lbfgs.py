@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CurvaturePairs', 'SUFFICIENT_DECREASE', 'MIN_CONTRACTION', 'MAX_CONTRACTION', 'MAX_LINE_SEARCH_TRIALS', 'MEMORY',
            'MIN_COSINE', 'Transport', 'Constraints', 'MAX_INNER_ITERATIONS', 'Curvature', 'InnerSolver',
-           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_RIDGE', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'autodiff',
+           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_COST', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'autodiff',
            'evaluate_checked', 'stack', 'Iterate', 'Solution', 'penalised_steps', 'minimise', 'best_iterate',
            'LBFGSSolver', 'lbfgs_in_subspace']
 
@@ -335,7 +335,7 @@ InnerSolver = Callable[[np.ndarray, np.ndarray], Iterate]  # V, rho -> where it 
 
 COST_TOLERANCE = 2e-5  # of the cost; a smaller decrease does not show in a reported percentage
 MAX_WEIGHT_CHANGE = 2  # if a weight changes by a larger factor, the old pairs mislead
-MIN_RIDGE = 1e-12  # of the curvature's trace, or of 1; keeps the preconditioner invertible
+MIN_COST = 1e-9  # keeps the preconditioner invertible where the cost is zero
 
 
 @dataclass
@@ -357,7 +357,8 @@ class LBFGSSolver:
         self.rho = rho
         self.pairs: CurvaturePairs = deque(maxlen=MEMORY)
         curvature = self.curvature(V, rho) if self.curvature else np.zeros((len(V), len(V)))
-        ridge = 2 * abs(self.objective(V)[0]) / V.shape[1] + MIN_RIDGE * max(curvature.trace(), 1)
+        ridge = 2 * (abs(self.objective(V)[0]) + MIN_COST) / V.shape[1]
+        ridge = max(ridge, len(V) * np.spacing(curvature.trace()))  # or it is lost in rounding
         self.inverse = np.linalg.inv(curvature + ridge * np.eye(len(V)))
 
     def __call__(self, V: np.ndarray, rho: np.ndarray) -> Iterate:

@@ -96,7 +96,7 @@ def _text_columns(X: TableLike) -> list[Hashable]:
 
 def one_hot(X: TableLike) -> pd.DataFrame | np.ndarray:
     "Convert X to dense floats. A DataFrame stays one, with its text one-hot encoded."
-    table = as_pandas(X)
+    table: pd.DataFrame = as_pandas(X)  # or a matrix, which has no text
     text = _text_columns(table)
     width = np.shape(table)[1] + sum(table[name].nunique() - 1 for name in text)
     if width > MAX_ENCODED_COLUMNS:

@@ -130,7 +130,7 @@ def paper_predictions(Z_test: np.ndarray, y_test: ArrayLike) -> np.ndarray:
 def honest_predictions(Z_train: np.ndarray, y_train: ArrayLike, Z_test: np.ndarray) -> np.ndarray:
     "Predict the test rows by logistic regression on the columns and their kernel features."
     centre = Z_train.mean(axis=0)
-    width = max(np.count_nonzero(np.ptp(Z_train, axis=0)), 1)
+    width = int(np.count_nonzero(np.ptp(Z_train, axis=0))) or 1
     scale = np.sqrt(total_variance(Z_train) / width) or 1.0  # the mean variance becomes 1
     n_components = min(NYSTROEM_COMPONENTS, len(Z_train))
     kernel = Nystroem(gamma=1 / width, n_components=n_components, random_state=0)

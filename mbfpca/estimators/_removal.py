@@ -125,10 +125,6 @@ class ResidualVariance:
         along = self.covariance @ R
         return float(np.vdot(R, along) - np.trace(self.covariance)), 2 * along
 
-    def minimiser(self, subspace: np.ndarray, d: int) -> np.ndarray:
-        "Return the `d` directions of least variance within `subspace`."
-        return subspace @ np.linalg.eigh(subspace.T @ self.covariance @ subspace)[1][:, :d]
-
 
 def orthogonal_complement(V: np.ndarray) -> np.ndarray:
     "Return an orthonormal basis of the orthogonal complement of `V`'s independent columns."

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['NEARLY_FREE', 'MAX_STEPS', 'Map', 'MAX_GRADIENT_ROWS', 'FLOOR_MARGIN', 'COMPONENTS_LEFT', 'COSTLY_STEP',
-           'FINISHING_COST', 'NEAR_LIMIT', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate', 'hide',
-           'fall_in_auc', 'cheapest', 'is_nearly_free', 'best_of', 'Projection', 'with_floor', 'above_floor',
+           'FINISHING_COST', 'NEAR_LIMIT', 'BLURRED_WIDTH', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate',
+           'hide', 'fall_in_auc', 'cheapest', 'is_nearly_free', 'best_of', 'Projection', 'with_floor', 'above_floor',
            'with_penalty', 'Policy', 'meet_bound_within']
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #eb523ac8
@@ -270,6 +270,7 @@ COMPONENTS_LEFT = (0.5, 0.9)  # by one step: the square root is only a guide, an
 COSTLY_STEP = 0.2  # of what is kept; a minimisation may well do better than such a step
 FINISHING_COST = 0.1  # of what is kept, which a minimisation near the limit may spend
 NEAR_LIMIT = 0.05  # of AUC, which is about what it then gains
+BLURRED_WIDTH = 2  # components; among more, mixing does not blur the clusters that trees read
 MAX_PENALTY_WEIGHT = 250  # times the objective; with more, a batch's noise drowns the variance
 KERNEL_COMPONENTS = 10  # past this many, a kernel's response to a leak in one of them fades
 
@@ -340,16 +341,15 @@ class Policy:
         if cheap:
             floor = (1 - FINISHING_COST) * current.kept
             falls = (fall_in_auc(step, current, reading) for step in cheap)
-            if reading.auc > self.max_auc + NEAR_LIMIT or any(f > reading.error for f in falls):
+            is_near = reading.auc <= self.max_auc + NEAR_LIMIT and current.width <= BLURRED_WIDTH
+            if not is_near or any(fall > reading.error for fall in falls):
                 return []
 
         step = with_penalty(current, max(floor, self.min_variance))
         if step is None or not others:
             return [step] if step else []
-        leakage = step.leakage
-        if leakage.of(reading.probe).established > self.max_auc or leakage.exceeds(self.max_auc):
-            return []
-        return [step]
+        helps = fall_in_auc(step, current, reading) > reading.error
+        return [step] if helps and not step.leakage.exceeds(self.max_auc) else []
 
     def _narrower(self, current: Projection, reading: Reading) -> Iterator[Projection]:
         "Yield the steps that need no minimisation."
@@ -369,7 +369,9 @@ class Policy:
             for filters in current.leakage.leaking_directions(reading):
                 # V is uncorrelated with the output along a direction a where a Σ V = 0.
                 rows = filters @ current.by_fold[0].T @ training.summary.covariance
-                yield base.without(rows, "rule out")
+                step = base.without(rows, "rule out")
+                if not can_drop or fall_in_auc(step, current, reading) > reading.error:
+                    yield step
 
         too_few_rows = auc_of(reading.separation) > self.max_auc
         if self.hides and reading.upper > self.max_auc and (too_few_rows or not can_drop):

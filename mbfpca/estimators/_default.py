@@ -175,7 +175,9 @@ class Projection:
             if subspace.shape[1] > V.shape[1] > 0:
                 first = V if guess is None else subspace @ orthonormalise(subspace.T @ guess)
                 V = above_floor(self, self._minimise(training, subspace, first), V)
-        V = V @ np.linalg.eigh(V.T @ training.summary.covariance @ V)[1]  # as trees will see them
+        # The probes get the axes and the signs that `transform` will give, whatever the rounding.
+        V = V @ np.linalg.eigh(V.T @ training.summary.covariance @ V)[1]
+        V *= np.sign(V[np.abs(V).argmax(axis=0), range(V.shape[1])])
         V[np.abs(V).max(axis=1, initial=0) < ZERO_LOADING] = 0
         return V
 

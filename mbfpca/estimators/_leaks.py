@@ -265,8 +265,11 @@ class Leakage:
     def first_over(self, max_auc: float) -> Reading:
         "Train probes until one may be over `max_auc`, and return its reading, or else the worst."
         for probe, task in product(self.probes, self.crossfit.tasks):
-            over = [each for each in self.readings(probe, task) if each.upper > max_auc]
-            if over:
+            # The length costs next to nothing, and may show far more than this probe does.
+            names = [name for name in self.probes if name in (probe, "length")]
+            readings = [each for name in names for each in self.readings(name, task)]
+            over = [each for each in readings if each.upper > max_auc]
+            if any(each.probe == probe for each in over):
                 return max(over, key=lambda each: each.upper)
         return self.worst
 

@@ -88,10 +88,11 @@ def test_the_default_finds_two_bumps():
     sources = rng.normal(size=(4000, 8))
     bumps = 0.95 * rng.choice([-1, 1], 4000) + 0.31 * sources[:, 0]  # of variance 1
     sources[:, 0] = np.where(group, bumps, sources[:, 0])
-    mixing = np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    spreads = np.array([[1], [8], [5], [3], [2], [1], [0.5], [0.3]])  # so that columns correlate
+    mixing = spreads * np.linalg.qr(rng.normal(size=(8, 8)))[0]
     model = FairEraser().fit(sources @ mixing, sensitive_features=group)
-    spreads = (model.transform(sources @ mixing) @ mixing.T).std(axis=0)
-    assert spreads[0] < 0.3 and model.variance_kept_ > 0.7 and not model.leaks_
+    left = (model.transform(sources @ mixing) @ np.linalg.inv(mixing)).std(axis=0)
+    assert left[0] < 0.3 and model.variance_kept_ > 0.7 and not model.leaks_
 
 
 def test_too_few_rows_are_refused_before_any_probe_and_a_number_owns_the_leak(monkeypatch):

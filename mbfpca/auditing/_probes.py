@@ -43,7 +43,9 @@ CLIP = 8.0  # spreads; normal data never gets this far
 
 def _centre_and_spread(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "Each column's median and robust spread."
-    low, centre, high = np.percentile(Z, [SCALE_PERCENTILES[0], 50, SCALE_PERCENTILES[1]], axis=0)
+    columns = np.sort(np.ascontiguousarray(Z.T))  # a vectorised sort beats three selections
+    percentiles = [SCALE_PERCENTILES[0], 50, SCALE_PERCENTILES[1]]
+    low, centre, high = np.percentile(columns, percentiles, axis=1, overwrite_input=True)
     spread = (high - low) / BULK_WIDTH
     for j in np.flatnonzero(spread == 0):
         away = np.abs(Z[:, j] - centre[j])
@@ -330,7 +332,7 @@ def standardised(Z: np.ndarray) -> np.ndarray:
 
 def lengths(Z: np.ndarray) -> np.ndarray:
     "Return two standardised columns: each row's length as it is, and with its columns standardised."
-    both = [np.hypot.reduce(np.abs(each), axis=1) for each in (Z, standardised(Z))]
+    both = [np.linalg.norm(each, axis=1) for each in (Z / (np.abs(Z).max() or 1), standardised(Z))]
     return standardised(np.column_stack(both))
 
 

@@ -10,7 +10,7 @@ __all__ = ['MAX_ERASER_COLUMNS', 'WIDE_COLUMNS', 'WIDE_PROBES', 'MAX_REMOVED_SHA
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #86327f4f
 from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from numbers import Integral
 from typing import ClassVar
 
@@ -164,7 +164,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         return partial(erase, mean=self.mean_, erasure=erasure)
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #4a006516
-WIDE_COLUMNS = 1024  # past this many, boosting and the linear probe take longer than the whole fit
+WIDE_COLUMNS = 256  # past this many, boosting and the linear probe take longer than the fit
 WIDE_PROBES = ("neural", "length", "kernel", "forest")
 
 
@@ -237,7 +237,7 @@ class Removal:
 
         separation = self.equalised * self.separation(self.n_removed)
         if self.is_wide:
-            return Leakage(self.crossfit, output, separation, WIDE_PROBES)
+            return Leakage(self.crossfit, cache(output), separation, WIDE_PROBES)
         return ErasureLeakage(self, output, separation)
 
     def white_basis(self, fold: int) -> np.ndarray:

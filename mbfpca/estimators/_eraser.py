@@ -8,7 +8,7 @@ __all__ = ['MAX_ERASER_COLUMNS', 'WIDE_COLUMNS', 'WIDE_PROBES', 'MAX_REMOVED_SHA
            'rows_needed', 'remaining_leak']
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #86327f4f
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, cached_property, partial
 from numbers import Integral
@@ -20,13 +20,14 @@ from sklearn.base import OneToOneFeatureMixin
 from .._checks import Seed, check_number, generator, is_auto
 from ..auditing._leakage import FOLDS, MAX_AUC, LeakError
 from ._base import FairTransformer, Shortfall, TrainingData, prepare_training
-from ._default import best_of, hide
+from ._default import best_of, fall_in_auc, hide
 from ._erasure import Erasure, Whitening, complement_coordinates, erase, search
 from mbfpca.estimators._leaks import (
     CrossFitting,
     Leakage,
     LeakWarning,
     Reading,
+    Task,
     auc_of,
     error_of_means,
     separation_of,
@@ -265,16 +266,22 @@ class ErasureLeakage(Leakage):
             removal.crossfit, lambda fold: output(fold) @ removal.white_basis(fold), separation
         )
 
-    def readings(self, probe: str) -> list[Reading]:
-        "Return a probe's reading of each comparison, and both of the network's."
-        second = self.whitened.readings(probe) if probe == "neural" else []
-        return super().readings(probe) + second
+    def readings(self, probe: str, task: Task | None = None) -> list[Reading]:
+        "Return a probe's readings of a task, or of all. Those of the two networks come together."
+        second = self.whitened.readings(probe, task) if probe == "neural" and task else []
+        return super().readings(probe, task) + second
 
-    def directions(self, probe: str) -> np.ndarray:
-        "Return, as rows, the combinations of the output's columns that a probe's worst reading relies on."
-        if probe == "neural" and self.of(probe) is self.whitened.of(probe):
-            return self.whitened.directions(probe) @ self.white_basis(0).T
-        return super().directions(probe)
+    def leaking_directions(self, reading: Reading) -> Iterator[np.ndarray]:
+        "Yield the combinations of the output's columns that a reading rests on, by the better network."
+        best = max(
+            self.readings("neural", reading.task), key=lambda each: each.auc, default=reading
+        )
+        is_whitened = any(each is best for each in self.whitened.readings("neural", reading.task))
+        if is_whitened:
+            for filters in self.whitened.leaking_directions(best):
+                yield filters @ self.white_basis(0).T
+        if not is_whitened or reading.probe in ("tree", "forest"):
+            yield from super().leaking_directions(reading)
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #a39f60ad
 def no_removal(training: TrainingData, rng: np.random.Generator) -> Removal:
@@ -332,30 +339,25 @@ def remove_count(nothing: Removal, count: int) -> Removal:
 MAX_REMOVED_SHARE = 0.25  # of the directions; past it, MbFPCA is the better tool
 
 
-def removal_steps(current: Removal, max_removed: int, max_auc: float) -> list[Removal]:
-    "Return the candidates that remove more than `current`, and at most `max_removed` directions."
-    summary = current.training.summary
+def removal_steps(current: Removal, max_removed: int, max_auc: float) -> Iterator[Removal]:
+    "Yield the candidates that remove more than `current`, and at most `max_removed` directions."
     leakage = current.leakage
     reading = leakage.first_over(max_auc)
-    is_over = reading.upper > max_auc
-    steps = [current.without(proxies(current.training, current.ruled_out))]
+    columns = proxies(current.training, current.ruled_out)
+    if len(columns) and (step := current.without(columns)).n_removed <= max_removed:
+        yield step
 
-    if reading.probe == "kernel" or current.is_wide:
-        reading = leakage.of("neural")
     first = current.by_fold[0]
-    for filters in leakage.leaking_directions(reading):
+    pointer = leakage.of("neural") if current.is_wide else reading  # trees try every column
+    for filters in leakage.leaking_directions(pointer):
         weights = filters - filters @ first.directions.T @ first.readers  # of the input's columns
-        steps.append(current.without(weights @ summary.covariance))
+        step = current.without(weights @ current.training.summary.covariance)
+        if step.n_removed <= max_removed and fall_in_auc(step, current, pointer) > pointer.error:
+            yield step
 
-    if is_over:
-        more = min(max(current.n_searched, 1), max_removed - current.n_removed)
-        steps.append(replace(current, n_searched=current.n_searched + more))
-    return [
-        step
-        for step in steps
-        if step.n_removed <= max_removed
-        and (len(step.ruled_out) > len(current.ruled_out) or step.n_searched > current.n_searched)
-    ]
+    more = min(max(current.n_searched, 1), max_removed - current.n_removed)
+    if more and reading.upper > max_auc:
+        yield replace(current, n_searched=current.n_searched + more)
 
 
 def remove_leaks(nothing: Removal, max_auc: float) -> Removal:
@@ -368,6 +370,11 @@ def remove_leaks(nothing: Removal, max_auc: float) -> Removal:
 
     least = auc_of(start.separation(max_removed).max())
     if least <= max_auc:
+        # The squared error of the means falls in proportion to the directions that stay.
+        excess = start.separation(start.n_removed).max() ** 2 - separation_of(max_auc) ** 2
+        if excess > 0:
+            per_direction = np.max(start.separation(0) ** 2 - start.separation(1) ** 2)
+            start = replace(start, n_searched=int(np.ceil(excess / per_direction)))
         steps = partial(removal_steps, max_removed=max_removed, max_auc=max_auc)
         best = best_of(list(hide(start, steps, max_auc)), max_auc)
         if not best.leakage.exceeds(max_auc):
@@ -375,7 +382,7 @@ def remove_leaks(nothing: Removal, max_auc: float) -> Removal:
         least = best.leakage.worst.established
     raise LeakError(
         f"Erasing cannot hide the groups to an AUC of {max_auc:g}. With at most {max_removed} "
-        f"directions, a quarter of those in X, the least leakage reached is {least:.2f}, where 0.50 "
+        f"directions, a quarter of those in X, the least leakage within reach is {least:.2f}, where 0.50 "
         f"is chance. {rows_needed(equal, max_auc)} Pass `max_auc` to set a higher limit, or "
         "`n_remove` as a number of directions to remove whatever leaks. MbFPCA can hide more, in "
         "fewer components."
@@ -388,8 +395,8 @@ def rows_needed(removal: Removal, max_auc: float) -> str:
     separation = removal.separation(removal.n_removed).max()
     if auc_of(separation) <= max_auc:
         return (
-            "The rows are enough to make the means equal. What is left lies in many directions, or "
-            "in discrete columns, where erasing does not hide it."
+            "The rows are enough to make the means equal. Erasing cannot hide a leak that lies in "
+            "many directions, or in discrete columns."
         )
     if not separation_of(max_auc):
         return "No number of rows makes the means of new ones exactly equal."

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['NEARLY_FREE', 'MAX_STEPS', 'Map', 'MAX_GRADIENT_ROWS', 'FLOOR_MARGIN', 'COMPONENTS_LEFT', 'COSTLY_STEP',
-           'FINISHING_COST', 'NEAR_LIMIT', 'BLURRED_WIDTH', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate',
+           'FINISHING_COST', 'NEAR_LIMIT', 'FEW_COMPONENTS', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate',
            'hide', 'fall_in_auc', 'cheapest', 'is_nearly_free', 'best_of', 'Projection', 'with_floor', 'above_floor',
            'with_penalty', 'Policy', 'meet_bound_within']
 
@@ -270,9 +270,9 @@ def above_floor(projection: Projection, V: np.ndarray, start: np.ndarray) -> np.
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #d6fffe3b
 COMPONENTS_LEFT = (0.5, 0.9)  # by one step: the square root is only a guide, and a step takes time
 COSTLY_STEP = 0.2  # of what is kept; a minimisation may well do better than such a step
-FINISHING_COST = 0.1  # of what is kept, which a minimisation near the limit may spend
-NEAR_LIMIT = 0.05  # of AUC, which is about what it then gains
-BLURRED_WIDTH = 2  # components; among more, mixing does not blur the clusters that trees read
+FINISHING_COST = 0.1  # of what is kept, which a minimisation may spend where other steps are cheap
+NEAR_LIMIT = 0.05  # of AUC, which is about what it gains against proxies
+FEW_COMPONENTS = 2  # here a grid makes it quick, and mixing blurs the clusters that trees read
 MAX_PENALTY_WEIGHT = 250  # times the objective; with more, a batch's noise drowns the variance
 KERNEL_COMPONENTS = 10  # past this many, a kernel's response to a leak in one of them fades
 
@@ -338,19 +338,24 @@ class Policy:
         self, current: Projection, reading: Reading, others: Sequence[Projection]
     ) -> list[Projection]:
         "Return the step that minimises MMD², if it is worth trying and it ends the leak."
+
+        def ends_the_leak(step: Projection) -> bool:
+            readings = step.leakage.readings(reading.probe, reading.task)
+            return all(each.established <= self.max_auc for each in readings)
+
         cheap = [step for step in others if step.kept > (1 - COSTLY_STEP) * current.kept]
         floor = max((step.kept for step in others), default=0)
         if cheap:
             floor = (1 - FINISHING_COST) * current.kept
-            falls = (fall_in_auc(step, current, reading) for step in cheap)
-            is_near = reading.auc <= self.max_auc + NEAR_LIMIT and current.width <= BLURRED_WIDTH
-            if not is_near or any(fall > reading.error for fall in falls):
+            can_drop = any(step.step == "drop proxies" for step in others)
+            drops_first = can_drop and reading.auc > self.max_auc + NEAR_LIMIT
+            if drops_first or current.width > FEW_COMPONENTS or any(map(ends_the_leak, cheap)):
                 return []
 
         step = with_penalty(current, max(floor, self.min_variance))
         if step is None or not others:
             return [step] if step else []
-        helps = fall_in_auc(step, current, reading) > reading.error
+        helps = fall_in_auc(step, current, reading) > reading.error and ends_the_leak(step)
         return [step] if helps and not step.leakage.exceeds(self.max_auc) else []
 
     def _narrower(self, current: Projection, reading: Reading) -> Iterator[Projection]:

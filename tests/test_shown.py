@@ -81,7 +81,7 @@ def test_a_report_that_passes_by_audit_gives_its_rule_and_variance_and_no_gap(en
 def test_a_default_fit_that_must_leak_raises_and_a_numeric_tau_fails():
     table = borrowers(600)[0].drop(columns="home")
     table.loc[table.sex == "m", ["pay", "debt", "rent"]] *= 4
-    with pytest.raises(LeakError, match="least leakage.*Pass `max_auc=") as error:
+    with pytest.raises(LeakError, match=r"least leakage.*Pass `max_auc=") as error:
         FairEncoder("sex", stand_ins="keep").fit(table)
     assert "min_variance" not in str(error.value)
     assert_says(FairEncoder("sex", tau=0.5, stand_ins="keep").fit(table), "fail")

@@ -32,9 +32,7 @@ def assert_sound(model, X, group):
         measured = plain_mmd2(Z, group == 0, model.bandwidth_)
         np.testing.assert_allclose(model.mmd2_, measured, rtol=1e-6, atol=1e-12)
         assert model.feasible_ == (measured <= model.tau_[0] * (1 + 1e-6))
-        if not model.feasible_:  # only the default may stop short, to keep variance
-            assert model.tau == "auto" and measured < model.history_[0]["mmd2"][0] / 4
-            assert 0.5 < model.explained_variance_ratio_.sum() / model.history_[0]["variance"] < 0.7
+        assert model.feasible_
     elif isinstance(model, FPCA):  # rounding the relaxed projector can widen its gap
         assert gap < 3 * model.delta
     else:
@@ -65,8 +63,11 @@ AWKWARD = {
 @pytest.mark.parametrize("kind", AWKWARD)
 def test_awkward_tables(method, data, kind):
     X, group = AWKWARD[kind](*data)
-    model = method(2).fit(X, sensitive_features=group)
-    assert_sound(model, X, group)
+    if kind == "duplicate rows" and method is MbFPCA:  # the probes recognise the copies
+        with pytest.raises(ValueError, match="300 of 400 rows repeat another"):
+            method(2).fit(X, sensitive_features=group)
+    else:
+        assert_sound(method(2).fit(X, sensitive_features=group), X, group)
 
 
 @pytest.mark.slow

@@ -47,8 +47,9 @@ def test_components_past_the_rank_are_zero(method, source):
     X, group = of_rank_four(0)
     model = method(7).fit(SOURCES[source](X), sensitive_features=group)
     unlike_the_training_rows = np.random.default_rng(1).normal(size=X.shape)
+    hides = getattr(model, "tau", None) == "auto"  # it then gives up the group's own direction
     for rows in (X, unlike_the_training_rows):
-        assert zero_columns(model.transform(SOURCES[source](rows))) == [4, 5, 6]
+        assert zero_columns(model.transform(SOURCES[source](rows))) == [3] * hides + [4, 5, 6]
     assert not model.explained_variance_[4:].any()
 
 
@@ -68,10 +69,11 @@ def test_wide_data_of_low_rank(source):
     assert zero_columns(Z) == [3, 4, 5]
 
 
-@pytest.mark.parametrize("model", [MbFPCA(1), MomentFairPCA(1)], ids=repr)
-def test_nothing_is_left_of_the_group_itself(model):
+def test_nothing_is_left_of_the_group_itself():
     X, group = of_rank_four(0)
-    assert zero_columns(model.fit_transform(X[:, 4:], sensitive_features=group)) == [0]
+    assert zero_columns(MomentFairPCA(1).fit_transform(X[:, 4:], sensitive_features=group)) == [0]
+    with pytest.raises(ValueError, match="least leakage reached is 1"):
+        MbFPCA(1).fit(X[:, 4:], sensitive_features=group)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

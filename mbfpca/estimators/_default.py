@@ -362,6 +362,7 @@ class Policy:
         "Yield the steps that need no minimisation."
         training = current.problem.training
         base = replace(current, rho=None)
+        is_over = reading.upper > self.max_auc
         if self.equal_means and not current.equal_means:
             equal = replace(base, equal_means=True, step="equal means")
             if equal.equalised.any():
@@ -372,16 +373,20 @@ class Policy:
         if can_drop:
             yield base.without(columns, "drop proxies")
 
+        has_remedy = can_drop
         if self.critic:
             for filters in current.leakage.leaking_directions(reading):
                 # V is uncorrelated with the output along a direction a where a Σ V = 0.
                 rows = filters @ current.by_fold[0].T @ training.summary.covariance
                 step = base.without(rows, "rule out")
-                if not can_drop or fall_in_auc(step, current, reading) > reading.error:
-                    yield step
+                if is_over or current.kept - step.kept <= NEARLY_FREE:
+                    helps = step.width > 0 and fall_in_auc(step, current, reading) > reading.error
+                    has_remedy |= helps
+                    if helps or not can_drop:
+                        yield step
 
         too_few_rows = auc_of(reading.separation) > self.max_auc
-        if self.hides and reading.upper > self.max_auc and (too_few_rows or not can_drop):
+        if self.hides and is_over and (too_few_rows or not has_remedy):
             share = (separation_of(self.max_auc) / separation_of(reading.upper)) ** 2
             d = int(current.width * np.clip(share, *COMPONENTS_LEFT))
             if d:

@@ -24,7 +24,14 @@ from .._threads import serial_blas
 from ..auditing._leakage import MAX_AUC, LeakError
 from ._base import FairProjection, Shortfall, TrainingData, prepare_training
 from ._bound import FairProblem, solve_constrained
-from ._default import FLOOR_MARGIN, Policy, best_of, hide, meet_bound_within
+from mbfpca.estimators._default import (
+    FLOOR_MARGIN,
+    Policy,
+    Projection,
+    best_of,
+    hide,
+    meet_bound_within,
+)
 from ._leaks import Leakage, LeakWarning
 from ._removal import can_store_all_pairs
 from ._subspaces import ZERO_LOADING, drop_solver_error, resolve_n_components
@@ -450,20 +457,28 @@ def search(problem: FairProblem, policy: Policy, tau: np.ndarray | None) -> Outc
         solution, recipe = meet_bound_within(chosen, tau)
         return Outcome(solution, recipe.leakage if can_judge and policy.critic else None)
     if can_judge and not policy.min_variance and chosen.leakage.exceeds(policy.max_auc):
-        raise LeakError(_refusal([each.leakage for each in path], policy.max_auc))
+        raise LeakError(_refusal(path, policy.max_auc))
     iterates = iterates[: path.index(chosen) + 1]
     solution = Solution(iterates[-1], iterates, True)
     return Outcome(solution, chosen.leakage if can_judge else None, start.width - chosen.width)
 
 
-def _refusal(leakages: list[Leakage], max_auc: float) -> str:
+def _refusal(path: list[Projection], max_auc: float) -> str:
     "Say how near the search came to `max_auc`, and how to go on."
-    least = min((leakage.worst for leakage in leakages), key=lambda reading: reading.established)
+    least = min((each.leakage.worst for each in path), key=lambda reading: reading.established)
     within_reach = np.ceil(100 * least.upper) / 100
+    rows = path[0].problem.training.summary.rows[path[0].crossfit.rows]
+    repeats = len(rows) - len(np.unique(rows, axis=0))
+    note = ""
+    if repeats:
+        note = (
+            f"{repeats:,} of {len(rows):,} rows repeat another. Copies of one person look like a "
+            "leak, so give each person one row, with a weight if need be. "
+        )
     return (
         f"No projection was found that hides the groups to an AUC of {max_auc:g}. The least leakage "
         f"reached is {least.established:.2f}, for {least.comparison!r}, where 0.50 is chance. "
-        f"Pass `max_auc={within_reach:g}` to accept that, or `min_variance` to keep a share of the "
+        f"{note}Pass `max_auc={within_reach:g}` to accept that, or `min_variance` to keep a share of the "
         "variance whatever it leaks."
     )
 

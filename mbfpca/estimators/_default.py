@@ -270,7 +270,7 @@ def above_floor(projection: Projection, V: np.ndarray, start: np.ndarray) -> np.
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #d6fffe3b
 COMPONENTS_LEFT = (0.5, 0.9)  # by one step: the square root is only a guide, and a step takes time
 COSTLY_STEP = 0.2  # of what is kept; a minimisation may well do better than such a step
-FINISHING_COST = 0.1  # of what is kept, which a minimisation may spend where other steps are cheap
+FINISHING_COST = 0.1  # of what is kept, which a minimisation may always spend
 NEAR_LIMIT = 0.05  # of AUC, which is about what it gains against proxies
 FEW_COMPONENTS = 2  # here a grid makes it quick, and mixing blurs the clusters that trees read
 MAX_PENALTY_WEIGHT = 250  # times the objective; with more, a batch's noise drowns the variance
@@ -278,13 +278,11 @@ KERNEL_COMPONENTS = 10  # past this many, a kernel's response to a leak in one o
 
 
 def with_penalty(current: Projection, floor: float) -> Projection | None:
-    "Return the step that minimises MMD² above a floor, unless it would change nothing or fit noise."
+    "Return the step that minimises MMD² above a floor, unless it has been taken or would fit noise."
     problem = current.problem
     comparisons = problem.training.comparisons
     floor = max(floor, FINISHING_COST * current.kept)  # or it would shrink the output to nothing
-    has_more_room = floor < current.floor and current.kept < (1 + FLOOR_MARGIN) * current.floor
-    is_repeated = current.rho is not None and not has_more_room
-    if is_repeated or problem.training.summary.n_rows < current.V.size:
+    if current.rho is not None or problem.training.summary.n_rows < current.V.size:
         return None
     # The penalty equals the objective at a few times the MMD² that sampling alone gives.
     noise = STANDARD_ERRORS * comparisons.factors @ comparisons.inverse_sizes
@@ -322,8 +320,15 @@ class Policy:
         "Return the narrower candidates that keep something, and the floor."
         reading = current.leakage.first_over(self.max_auc)
         is_over = reading.upper > self.max_auc
-        if current.rho is not None and not is_over:
-            return []  # any other step would undo the minimisation
+        if current.rho is not None:  # any other step would undo the minimisation
+            worst = current.leakage.worst
+            if worst.established + worst.error <= self.max_auc:
+                return []
+            floor = max((1 - FINISHING_COST) * current.kept, self.min_variance)
+            if current.width > 1:
+                fewer = replace(current, d=current.width - 1, floor=floor, step="fewer components")
+                if fewer.kept >= floor and fall_in_auc(fewer, current, worst) > worst.error:
+                    return [fewer]
         least_width = 1 if self.hides else current.width
         options = [
             step
@@ -344,10 +349,10 @@ class Policy:
             return all(each.established <= self.max_auc for each in readings)
 
         cheap = [step for step in others if step.kept > (1 - COSTLY_STEP) * current.kept]
-        floor = max((step.kept for step in others), default=0)
+        cheapest_other = max((step.kept for step in others), default=0)
+        floor = min(cheapest_other, (1 - FINISHING_COST) * current.kept)
         if cheap:
-            floor = (1 - FINISHING_COST) * current.kept
-            can_drop = any(step.step == "drop proxies" for step in others)
+            can_drop = any(step.step == "drop proxies" and step.kept > floor for step in others)
             drops_first = can_drop and reading.auc > self.max_auc + NEAR_LIMIT
             if drops_first or current.width > FEW_COMPONENTS or any(map(ends_the_leak, cheap)):
                 return []

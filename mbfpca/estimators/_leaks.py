@@ -313,7 +313,7 @@ class Leakage:
         "Train a probe on each fold of a task, and yield its readings."
         seed = self.crossfit.seed
         validation = CrossValidation(task.folds, seed, lambda fold: self._output_of(task, fold))
-        n_rows = np.count_nonzero(task.folds.fold != 0)
+        n_rows = int(np.count_nonzero(task.folds.fold != 0))
         effort = FOREST_EFFORT if probe == "forest" else self.crossfit.effort
         available = all_probes(None, n_rows, validation.classes, seed, effort=effort)
         if probe in available and probe in task.probes:

@@ -65,7 +65,7 @@ def _describe_split(model: BaseEstimator) -> str:
     )
 
 
-def _identity_section(model: BaseEstimator) -> Section:
+def _identity_section(model: BaseEstimator, source: str | None) -> Section:
     "Identify the model, and say how its rows were used."
     record = {
         "Date of this report": date.today().isoformat(),
@@ -74,6 +74,8 @@ def _identity_section(model: BaseEstimator) -> Section:
         "Label": model.label_ or model.label_name_ or "none",
         "Rows": _describe_split(model),
     }
+    if source:
+        record["File"] = source
     if model.weight_name_:
         record["Weights"] = model.weight_name_
     return Section("The model", table=listing(record))
@@ -361,14 +363,14 @@ def _reservations(model: BaseEstimator) -> list[str]:
     return reservations
 
 
-def model_page(model: BaseEstimator, notes: Sequence[str] = ()) -> Page:
-    "Build the report of a fitted encoder or scorecard. `notes` come before the fit's own."
+def model_page(model: BaseEstimator, notes: Sequence[str] = (), source: str | None = None) -> Page:
+    "Build the report of a fitted encoder or scorecard. `source` names the file that it read."
     check_is_fitted(model)
     if model.baseline_ is None:
         raise ValueError("This model was saved with its audit alone. Use audit_.save(path).")
     verdict = replace(verdict_of(model), reservations=_reservations(model))
     sections = [
-        _identity_section(model),
+        _identity_section(model, source),
         _baseline_section(model),
         *_cost_sections(model),
         *certificate_sections(model.certificate_),

@@ -224,7 +224,7 @@ def test_people_are_counted_and_not_rows():
 def test_a_fit_splits_people_and_proves_nothing_without_ids():
     (X, y), person = population(300), np.repeat(np.arange(300), 5)
     X, y = X.iloc[person], y.iloc[person]
-    with pytest.warns(UserWarning, match="copies of others.*`ids`"):
+    with pytest.warns(UserWarning, match="copies of.*`ids`"):
         void = Unaudited("sex", max_gap=0.3, tau=0.5).fit(X, y).certificate_
     assert void.gap == 1 and void.decide() == "inconclusive"
     model = Unaudited("sex", max_gap=0.3, tau=0.5, ids="who").fit(X.assign(who=person), y)
@@ -256,7 +256,7 @@ def test_stray_rows_are_named_and_can_be_left_out():
     X, y = population(2000)
     X.loc[0, "sex"] = "x"
     with pytest.warns(
-        UserWarning, match=r"too small to certify.*'rare group 1 of sex' \(0\).*min_group_size"
+        UserWarning, match=r"too small to certify.*'rare group 1 of sex'.*min_group_size=5"
     ):
         assert Unaudited("sex", max_gap=0.2, tau=0.5).fit(X, y).certified_gap_ == 1
     certificate = Unaudited("sex", max_gap=0.2, tau=0.5, min_group_size=10).fit(X, y).certificate_
@@ -267,10 +267,13 @@ def test_stray_rows_are_named_and_can_be_left_out():
     )
 
 
-def test_the_cause_carries_its_remedy():
-    group = np.repeat(["a", "b", "stray"], [1000, 1000, 3])
-    certificate = replace(certify(np.arange(2003) % 2, group), max_gap=0.1)
-    assert "Pass `min_group_size`" in certificate.cause
+@pytest.mark.parametrize("people", [3, 5, 40, 300])
+def test_only_stray_values_are_to_be_left_out(people):
+    group = np.repeat(["a", "b", "small"], [4000, 4000, people])
+    selected = np.arange(len(group)) % 10 < np.where(group == "small", 4, 5)
+    cause = replace(certify(selected, group), max_gap=0.1).cause
+    assert ("min_group_size" in cause) == (people < 5)
+    assert ("'small'" in cause) == (people >= 5)
 
 
 def test_a_quantitys_ranges_are_named():

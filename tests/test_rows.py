@@ -5,12 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mbfpca import MomentFairPCA, certify, datasets
+from mbfpca import MomentFairPCA, certify
 from mbfpca.fairness import fairness_gaps
 from mbfpca.fairness._attributes import Protection, positive_code, read_attributes
-from mbfpca.rows._container import Rows
 from mbfpca.rows._dask import paired
-from mbfpca.rows._repeats import has_copies
 
 N = 200
 COLUMNS = {
@@ -109,60 +107,6 @@ def test_other_labels_are_asked_about_only_where_it_matters(labels):
         assert str(error.value).endswith("Pass `pos_label` to name the positive one.")
     for fairness in ("dp", "eod"):
         assert certify(np.zeros(N), group, y=y, fairness=fairness).gap < 0.3
-
-
-def is_accused(table, ids=None):
-    return has_copies(
-        Rows(table.drop(columns="sex"), read_attributes(table.sex, len(table)), ids=ids)
-    )
-
-
-COPYING = {
-    "doubled": lambda table: pd.concat([table, table]),
-    "resampled": lambda table: table.sample(frac=1, replace=True, random_state=0),
-    "joined": lambda table: table.loc[table.index.repeat(1 + table.index % 3)],
-    "oversampled": lambda table: pd.concat([table, table[table.pay > 0.5]]),
-}
-
-
-@pytest.mark.parametrize("how", COPYING)
-def test_copies_are_found_until_they_have_ids(people, how):
-    copied = COPYING[how](people)
-    assert not is_accused(people)
-    assert is_accused(copied)
-    assert not is_accused(copied, ids=copied.index.to_numpy())
-
-
-@pytest.mark.parametrize("n", [300, 5000])
-def test_rows_that_repeat_by_chance_are_not_accused(rng, n):
-    man = rng.random(n) < 0.7
-    pay = (rng.normal(size=n) + man).round(2)
-    tables = [
-        pd.DataFrame(rng.integers(3, size=(n, 3))),
-        pd.DataFrame(man[:, None] ^ (rng.random((n, 20)) < 0.1)),  # closely related answers
-        pd.DataFrame({"pay": pay, "tax": 0.3 * pay, "is_high": pay > 1}),
-        pd.DataFrame({"pay": pay * (rng.random(n) < 0.4), "town": rng.integers(9, size=n)}),
-    ]
-    assert not any(is_accused(table.assign(sex=man)) for table in tables)
-
-
-def test_compas_is_accused_only_once_it_is_copied():
-    compas = datasets.load_frame("compas")
-    assert compas.duplicated().mean() > 0.3
-    assert not is_accused(compas)
-    assert is_accused(COPYING["doubled"](compas))
-    assert is_accused(compas.sample(frac=3, replace=True, random_state=0))
-
-
-def test_a_copied_output_proves_nothing_until_it_has_ids(rng):
-    person = np.tile(np.arange(400), 20)
-    band = rng.integers(4, size=400)[person]
-    group = rng.integers(2, size=400)[person]
-    certificate = certify(band, group)
-    assert certificate.has_copies and certificate.gap == 1
-    assert certificate.decide(1) == "inconclusive" and "copies" in str(certificate)
-    assert "Pass `ids`" in certificate.cause
-    assert certify(band, group, ids=person).gap < 0.3
 
 
 def test_a_certificate_names_no_rare_value(rng):

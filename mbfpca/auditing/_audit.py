@@ -575,7 +575,7 @@ def audit(
         rng = generator(random_state)
         proof_seed = int(rng.spawn(1)[0].integers(2**31))  # spawned, so that `rng` is not advanced
         certificate = prove(rows, np.ones(n, bool), "dp", None, proof_seed)
-        certificate = void_if_copied(certificate, rows, is_output=True)
+        certificate = void_if_copied(certificate, rows.with_X(given.drop_zero_weight().X))
         if train:
             train_weight = train[2] if len(train) == 3 else None
             given_train = GivenRows.paired(train[0], train[1], None, train_weight).in_memory()

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['TRUNCATION_RADIUS', 'TRUNCATED_MASS', 'LOG_OF_ZERO', 'COUNT_TOLERANCE', 'MAX_TERMS_PER_CHUNK', 'ALPHA',
            'RELATIVE_STEP', 'MIN_STEP', 'INITIAL_INTERVALS', 'GROUP_COLUMNS', 'PAIR_COLUMNS', 'RATIO_COLUMNS',
-           'MAX_NAMES_LISTED', 'WEIGHT_CONDITION', 'NO_COPIES_CONDITION', 'MAX_OBSERVED_FRACTION',
-           'SMALL_GROUP_FRACTION', 'Stratum', 'EXACT_PAIRS', 'likely_counts', 'hoeffding_bound', 'upper_bound',
+           'MAX_NAMES_LISTED', 'WEIGHT_CONDITION', 'NO_COPIES_CONDITION', 'NO_PEOPLE_CONDITION',
+           'MAX_OBSERVED_FRACTION', 'Stratum', 'EXACT_PAIRS', 'likely_counts', 'hoeffding_bound', 'upper_bound',
            'CertificateWarning', 'format_points', 'quote_names', 'Certificate', 'cells_of', 'sampled_cells',
            'exact_levels', 'check_exact_as_floats', 'level_shares', 'total_variations', 'count_pairs', 'conditions_of',
            'meets_max_gap', 'prove', 'void_if_copied', 'certify']
@@ -29,6 +29,8 @@ from .._checks import Seed, check_number, generator
 from ..fairness._attributes import Continuous, Protection, positive_code, read_rows
 from ..fairness._groups import label_strata
 from mbfpca.rows._container import (
+    MIN_PEOPLE,
+    RARE_GROUP,
     Attribute,
     Attributes,
     Cells,
@@ -38,7 +40,7 @@ from mbfpca.rows._container import (
     sizes_of,
     thin,
 )
-from ..rows._repeats import has_copies
+from ..rows._repeats import has_copied_rows, identifying_columns, is_multiplied
 from ..rows._sources import MAX_EXACT_INTEGER, TableLike, as_matrix, levels_of
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #607a9897
@@ -144,7 +146,9 @@ PAIR_COLUMNS = [*GROUP_COLUMNS, "observed", "bound"]
 RATIO_COLUMNS = ["cut_off", *GROUP_COLUMNS, "rate", "other_rate", "observed", "bound"]
 MAX_NAMES_LISTED = 8  # groups in one sentence; more are not read
 WEIGHT_CONDITION = "nobody weighs more than the heaviest row of their group"
-NO_COPIES_CONDITION = "no row is a copy of another"  # listed only where it is broken
+# These two are listed only where they are broken. The names of columns follow the second.
+NO_COPIES_CONDITION = "no row is a copy of another"
+NO_PEOPLE_CONDITION = "no person has several rows with one value of "
 _AMONG = {
     "dp": "",
     "eop": ", among people with the positive label,",
@@ -173,25 +177,31 @@ def quote_names(names: list[str], most: int = MAX_NAMES_LISTED) -> str:
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #5d047579
 MAX_OBSERVED_FRACTION = 0.75  # of the limit; a counted gap nearer than this may well be over it
-SMALL_GROUP_FRACTION = 0.1  # of the largest group's people
 
 
-def _explain_small_groups(pairs: pd.DataFrame, failing: pd.DataFrame) -> str:
-    'Name the groups of the `failing` pairs that are far smaller than the largest, or return "".'
-    sides = [
-        pairs[["group", "people"]],
-        pairs[["other", "other_people"]].set_axis(["group", "people"], axis=1),
-    ]
-    people = pd.concat(sides).groupby("group", sort=False).people.min()
-    blamed = np.where(failing.people < failing.other_people, failing.group, failing.other)
-    small = people[people.index.isin(blamed) & (people < SMALL_GROUP_FRACTION * people.max())]
-    if small.empty:
+def _explain_repeats(conditions: list[str]) -> str:
+    "Say why the rows are not different people, and how to go on."
+    cause = "Many rows are copies of others, beyond chance"
+    advice = "Pass `ids` to say whose each row is."
+    if NO_COPIES_CONDITION not in conditions:
+        names = conditions[0].removeprefix(NO_PEOPLE_CONDITION)
+        cause = f"Many values of {names} repeat, and all but never in two groups, as copies of a person would"
+        advice += (
+            " If those values are not people, they give the group away, so take them out of the "
+            "table: a dropped column still counts."
+        )
+    return f"{cause}, so the rows cannot count as different people. {advice}"
+
+
+def _explain_stray_groups(pairs: pd.DataFrame) -> str:
+    'Name the groups of too few people to have a rate, or return "".'
+    names = dict.fromkeys([*pairs.group, *pairs.other])
+    strays = [name for name in names if name.startswith(RARE_GROUP)]
+    if not strays:
         return ""
-    smallest = small.sort_values()[:MAX_NAMES_LISTED]
-    counts = ", ".join(f"{name!r} ({count:,})" for name, count in smallest.items())
     return (
-        f"Some groups are too small to certify. The people counted are {counts}. "
-        "Pass `min_group_size` to leave small ones out, or merge groups."
+        f"Some groups are too small to certify, with under {MIN_PEOPLE} people: {quote_names(strays)}. "
+        f"Pass `min_group_size={MIN_PEOPLE}` to leave only those out."
     )
 
 
@@ -347,8 +357,9 @@ class Certificate:
 
     @property
     def has_copies(self) -> bool:
-        "Tell whether the proof is void because rows were duplicated and had no ids."
-        return NO_COPIES_CONDITION in self.conditions
+        "Tell whether the proof is void because people had several rows and no ids."
+        broken = (NO_COPIES_CONDITION, NO_PEOPLE_CONDITION)
+        return any(condition.startswith(broken) for condition in self.conditions)
 
     @property
     def missed_gap(self) -> bool:
@@ -377,10 +388,7 @@ class Certificate:
     def cause(self) -> str:
         'Explain why a limit was missed or the rows prove nothing. Return "" if neither is so.'
         if self.has_copies:
-            return (
-                "Many rows are copies of others, beyond chance, so they cannot count as different people. "
-                "Pass `ids` to say whose each row is."
-            )
+            return _explain_repeats(self.conditions)
         if not self.missed or self.pairs.empty:
             return ""
         if self._shows_gap:
@@ -391,17 +399,19 @@ class Certificate:
                 f"The low ratio is real: at some cut-off, one group is selected at most {self.most_ratio:g} "
                 "times as often as another."
             )
+        if strays := _explain_stray_groups(self.pairs):
+            return strays
         if self.max_gap is not None and self.missed_gap:
-            small = _explain_small_groups(self.pairs, self.pairs[self.pairs.bound > self.max_gap])
-            return small or _explain_unproved_gap(self.pairs, self.max_gap)
+            return _explain_unproved_gap(self.pairs, self.max_gap)
         assert self.ratios is not None and self.min_ratio is not None  # the ratio was missed
-        small = _explain_small_groups(self.pairs, self.ratios[self.ratios.bound < self.min_ratio])
-        return small or _explain_unproved_ratio(self.ratios, self.min_ratio)
+        return _explain_unproved_ratio(self.ratios, self.min_ratio)
 
     def _claim(self) -> str:
         "State what is proved, on which conditions and of whom, as the end of a sentence."
         if self.has_copies:
-            return "nothing is proved, since rows are copies of one another and have no ids."
+            return (
+                "nothing is proved, since rows look like copies of the same people and have no ids."
+            )
         group = "group"
         if self.ranges:
             group += f" (for a quantity, one of the ranges {quote_names(self.ranges)})"
@@ -669,17 +679,35 @@ def prove(
     )
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #76d75883
-def void_if_copied(certificate: Certificate, rows: Rows, *, is_output: bool = False) -> Certificate:
-    "Void a certificate if `rows` are duplicated and have no ids. They hold features, unless `is_output`."
-    if not has_copies(rows, is_output=is_output):
+def _broken_condition(table: TableLike, groups: Attributes) -> str:
+    'State the condition on different people that `table` breaks, or return "".'
+    if sparse.issparse(table):
+        return NO_COPIES_CONDITION if is_multiplied(exact_levels(table), groups) else ""
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame(as_matrix(table)).add_prefix("column ")
+    if names := identifying_columns(table, groups):
+        return NO_PEOPLE_CONDITION + quote_names(names)
+    return NO_COPIES_CONDITION if has_copied_rows(table, groups) else ""
+
+
+def void_if_copied(
+    certificate: Certificate, rows: Rows[TableLike], raw: pd.DataFrame | None = None
+) -> Certificate:
+    """Void a certificate if people have several `rows` and no ids.
+
+    `raw` is the table that `rows.X` was read from, with every column but the protected ones.
+    """
+    if rows.ids is not None:
+        return certificate
+    broken = "" if raw is None else _broken_condition(raw, rows.groups)
+    broken = broken or _broken_condition(rows.X, rows.groups)
+    if not broken:
         return certificate
     if certificate.ratios is not None:
         ratios = certificate.ratios.assign(bound=0.0)
         certificate = replace(certificate, ratio=0.0, most_ratio=1.0, ratios=ratios)
     pairs = certificate.pairs.assign(bound=1.0)
-    return replace(
-        certificate, gap=1.0, pairs=pairs, least_gap=0.0, conditions=[NO_COPIES_CONDITION]
-    )
+    return replace(certificate, gap=1.0, pairs=pairs, least_gap=0.0, conditions=[broken])
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #1a7fdd5f
 def certify(
@@ -709,7 +737,7 @@ def certify(
         As in `MbFPCA` and its `fit`. Uneven weights widen the bound.
     ids : array-like, optional
         Rows that share one are one person, who is counted once. Without them, rows that are
-        plainly copies prove nothing. An output with few values shows only the grossest copying.
+        seen to repeat people prove nothing. An output with few values cannot show that they do.
     min_group_size : int
         Groups with fewer people are not compared, and are named in `uncovered`.
     random_state : int, generator or None
@@ -731,4 +759,4 @@ def certify(
     rows = read_rows(given, protection)
     seed = int(generator(random_state).integers(2**31))
     certificate = prove(rows, np.ones(len(rows), bool), fairness, pos_label, seed)
-    return void_if_copied(certificate, rows, is_output=True)
+    return void_if_copied(certificate, rows)

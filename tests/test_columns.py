@@ -2,21 +2,20 @@
 
 import shlex
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from helpers import Unaudited
+from scipy.special import expit
 from sklearn import config_context
 
-from mbfpca import FairEncoder, load
+from mbfpca import FairEncoder, FairScorecard, load
 from mbfpca.fairness._attributes import Protection
 from mbfpca.rows._container import read_label
-from mbfpca.tables.columns._batches import Batch, check_batch
 from mbfpca.tables.columns._encoding import Bins, TableEncoder
-from mbfpca.tables.columns._reader import ColumnReader
+from mbfpca.tables.columns._reader import ColumnProblems, ColumnReader
 from mbfpca.tables.columns._roles import Roles, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -113,9 +112,9 @@ def test_money_and_percentages_are_numbers_in_the_label_too(X):
         plain.transform(X.assign(rent=text.rent))
 
 
-def left_out(X, y=None, weight=None):
+def left_out(X, y=None, weight=None, **settings):
     roles = Roles(["sex"], [], [], Protection())
-    rows, reasons, _ = read_table(X, y, weight, roles, ColumnReader())
+    rows, reasons, _ = read_table(X, y, weight, roles, ColumnReader(**settings))
     assert not set(reasons) & set(rows.X)
     return {name: reason for name, reason in reasons.items() if name != "sex"}
 
@@ -129,7 +128,7 @@ def left_out(X, y=None, weight=None):
         ("pay", ["12", "13", "14 or so"]),
         ("zone", ["01", "02", "10"]),
         ("name", [f"P{k}" for k in range(400)]),
-        ("Unnamed: 3", [1.5, 2.5]),
+        ("loan", np.arange(400) ** 2),
         ("sex", ["f", "m", "M"]),
         ("sex", ["f", "m", "NA"]),
     ],
@@ -185,31 +184,50 @@ def test_the_weights_are_no_feature_and_what_they_came_from_is(X):
     assert left_out(X, weight=weight.rename("pay")) == {}
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_serial_numbers_go_and_quantities_stay(seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_a_column_is_what_its_values_are_whatever_its_name_size_or_order(seed):
     rng = np.random.default_rng(seed)
-    n = 300
-    serials = {
-        "counter": np.arange(n) + 100_001,
-        "shuffled": 10 * rng.permutation(n),
-        "sampled": rng.permutation(4 * n)[:n],
-        "with_a_repeat": rng.permutation(n).clip(1),
-        "by_year": np.arange(n) % 100 + np.repeat([20_000, 21_000, 24_000], 100),
-        "with_gaps": np.cumsum(rng.integers(1, 5000, n)),
-        "account": rng.integers(10**9, 10**10, n),
-        "padded": [f"{k:07}" for k in rng.integers(10**6, size=n)],
-        "customerID": rng.integers(100, size=n),
+    n = rng.integers(30, 500)
+    draws = {
+        "serial": rng.permutation(n + n // 3)[:n],
+        "asked": rng.choice(1000 * n, n, replace=False),
+        "quantity": rng.integers(n, size=n),
+        "fraction": rng.permutation(n) + 0.5,
     }
-    quantities = {
-        "price": rng.lognormal(13, 0.5, n).round(),
-        "sorted_income": np.sort(rng.lognormal(11, 0.6, n).round()),
-        "amount": rng.choice(200_000, n, replace=False),
-        "score": rng.integers(300, 850, n),
-        "sorted_age": np.sort(rng.integers(18, 70, n)),
-        "paid": rng.normal(size=n),
-    }
-    table = pd.DataFrame(serials | quantities).assign(sex=rng.choice(["f", "m"], n))
-    assert set(left_out(table)) == set(serials)
+    name = rng.choice(["customer_id", "purchases_number", "salary", "Unnamed: 0"]).item()
+    offset = rng.choice([0, 4 * 10**7, 10**12])
+    form = rng.choice(["int64", "float64", "str"]).item()
+    for kind, values in draws.items():
+        values = offset + (np.sort(values) if seed % 2 else values)
+        table = pd.DataFrame({"sex": rng.choice(["f", "m"], n), "pay": rng.normal(size=n)})
+        table[name] = values if kind == "fraction" else pd.Series(values).astype(form)
+        assert left_out(table, numeric=name) == {}
+        if kind == "asked":
+            with pytest.raises(ValueError, match=f"`numeric=.'{name}'.`"):
+                left_out(table)
+        else:
+            assert list(left_out(table)) == ([name] if kind == "serial" else [])
+
+
+def test_identifiers_that_a_float_would_merge_still_all_differ(X):
+    assert list(left_out(X.assign(account=2**60 + np.arange(400)))) == ["account"]
+
+
+def test_numeric_overrides_what_a_column_looks_like(X, people):
+    table = X.assign(
+        month=np.resize(["01", "02", "12"], 400), grade=pd.Categorical(np.resize([1, 2], 400))
+    )
+    model = fitted(table, numeric=["month", "grade"])
+    assert model.reader_.transform(table)[["month", "grade"]].max().tolist() == [12, 2]
+    for settings, message in [
+        ({"numeric": "city"}, "'city': 'Köln' is not a number"),
+        ({"numeric": "pay", "categorical": "pay"}, "both"),
+        ({"numeric": "hired"}, "label_kind"),
+        ({"numeric": "sex"}, "continuous"),
+        ({"numeric": "pya"}, "no column 'pya'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fitted(X, people.hired, **settings)
 
 
 def test_notes_and_the_reader_quote_no_cell(X):
@@ -225,50 +243,79 @@ def test_notes_and_the_reader_quote_no_cell(X):
     assert not [cell for cell in ("48213977", "BONN", "Bonn", "person") if cell in kept]
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "kind"),
-    [
-        ("pay", [np.nan, np.nan, 1], "empty"),
-        ("city", ["BONN", "ULM"], "unseen"),
-        ("city", ["BONN", "BONN", None, None, "Ulm"], "empty or unseen"),
-        ("car", ["NULL", "NULL", "NULL", "van"], "unseen"),
-        ("car", [None], "empty"),
-    ],
-)
-def test_a_batch_that_lost_a_used_column_is_refused(X, name, values, kind):
-    table = X.assign(car=np.resize([None, None, None, "van"], 400))
-    bins = Bins().fit(table)
-    check_batch(bins, table, table.columns)
-    broken = table.assign(**{name: np.resize(np.array(values), 400)})
-    with pytest.raises(ValueError, match=f"'{name}' is {kind} in"):
-        check_batch(bins, broken, table.columns)
-    check_batch(bins, broken, table.columns.drop(name))
-    check_batch(bins, broken[:5], table.columns)
-
-    batch = Batch()
-    with batch.gathering():
-        for start in range(0, 400, 5):
-            check_batch(bins, broken[start : start + 5], table.columns)
-    with pytest.raises(ValueError, match="of 400 rows"):
-        batch.check()
+def applicants(rng, n):
+    "Every column but `noise` matters. Only `savings` has blanks, and only `job` has rare values."
+    table = pd.DataFrame(
+        {
+            "sex": rng.choice(["f", "m"], n),
+            "pay": rng.normal(size=n),
+            "savings": np.where(rng.random(n) < 0.2, np.nan, rng.normal(size=n)),
+            "home": rng.choice(["Owns", "Rents"], n),
+            "job": ["diver", *rng.choice(["ab", "AB", "Cook"], n - 1)],
+            "noise": 1.0,
+        }
+    )
+    risk = table.pay + table.savings.fillna(0) + 2 * (table.home == "Owns") - 2 * (table.job == "ab")
+    return table, rng.random(n) < expit(risk)
 
 
-@pytest.mark.slow
-def test_the_command_line_judges_a_whole_file_as_python_does(cli, X, monkeypatch):
-    model = fitted(X)
-    model.save("m.json")
-    monkeypatch.setattr("mbfpca.cli._files.CHUNK_VALUES", 200)
-    X.assign(pay=X.pay.mask(X.index < 100)).to_csv("some.csv", index=False)
-    assert cli("transform m.json some.csv -o z.csv")[0] == 0
+@pytest.mark.parametrize("kind", [Unaudited, FairScorecard])
+def test_the_result_of_a_row_depends_on_that_row_alone(kind, one_probe):
+    rng = np.random.default_rng(0)
+    table, y = applicants(rng, 1500)
+    model = kind("sex", max_gap=0.3).fit(table, y)
+    cells = {
+        "pay": [-1.0, 0.5, 2.0, np.nan],
+        "savings": [1.0, np.nan],
+        "home": ["Owns", "OWNS", " rents", "Rents", "boat", ""],
+        "job": ["ab", "AB", "Ab", "cook", "pilot", None],
+    }
+    new = pd.DataFrame({name: rng.choice(np.array(own, object), 40) for name, own in cells.items()})
+    has_score = (new.pay.notna() & ~new.home.isin(["boat", ""]) & new.job.notna()).to_numpy()
+    retyped = {"OWNS": "Owns", " rents": "Rents", "cook": "Cook", "Ab": "diver", "pilot": "diver"}
+    expected = model.set_params(empty="average").transform(new.replace(retyped))
 
-    most = X.assign(pay=X.pay.mask(X.index < 300))
-    most.to_csv("most.csv", index=False)
-    status, _, messages = cli("transform m.json most.csv -o none.csv")
-    assert status == 2
-    assert "'pay' is empty in 300 of 400" in messages
-    assert not Path("none.csv").exists()
-    with pytest.raises(ValueError, match="'pay' is empty in 300 of 400"):
-        model.transform(most)
+    model.set_params(empty="error")
+    np.testing.assert_array_equal(model.transform(new[has_score]), expected[has_score])
+    for k in range(len(new)):
+        copies = new.iloc[[k] * rng.integers(1, 30)]
+        if has_score[k]:
+            assert (model.transform(copies) == expected[k]).all()
+        else:
+            with pytest.raises(ColumnProblems, match=f"row {k}, column '(pay|home|job)'"):
+                model.transform(copies)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_row_of_the_fit_has_a_score_wherever_its_one_blank_falls(X, seed):
+    table = X.assign(pay=X.pay.mask(X.index == 7), city=X.city.mask(X.index == 9, "Kiel"))
+    model = fitted(table, random_state=seed, test_size=0.5)
+    assert np.isfinite(model.transform(table)).all()
+
+
+@pytest.mark.parametrize("jobs", [list("ABCDEFM"), [1, 2, 3, 4, 5, 6, 9]])
+def test_a_rare_stand_in_costs_the_encoder_that_value_and_not_its_column(jobs):
+    rng = np.random.default_rng(0)
+    n = 8000
+    table = pd.DataFrame({"sex": rng.choice(["f", "m"], n), "pay": rng.normal(size=n)})
+    is_stand_in = (table.sex == "f") & (rng.random(n) < 0.06)
+    level = np.where(is_stand_in, 6, rng.integers(6, size=n))
+    table["job"] = np.array(jobs)[level]
+    table["on_leave"] = np.where(is_stand_in, "yes", "no")
+    model = fitted(table, rng.random(n) < expit(level - 2.5), n_components=1)
+
+    output = model.transform(pd.DataFrame({"pay": 0.0, "job": jobs}))[:, 0]
+    assert abs(np.corrcoef(output[:6], range(6))[0, 1]) > 0.9
+    assert abs(output[6] - output[:6].mean()) < 0.15 * np.ptp(output[:6])
+    assert set(model.stand_ins_.column) == {"job", "on_leave"}
+    assert not model.stand_ins_.used.any()
+
+
+def test_the_default_width_is_not_blamed_for_a_table_of_one_column(X):
+    table = X[["sex", "age"]]
+    assert fitted(table).transform(table).shape == (400, 1)
+    with pytest.raises(ValueError, match="n_components"):
+        fitted(table, n_components=3)
 
 
 def test_one_error_names_every_unusable_column(X):

@@ -15,10 +15,10 @@ from mbfpca.tables.columns._encoding import (
     OTHER,
     Bins,
     TableEncoder,
-    UnseenValuesWarning,
     find_cuts,
 )
 from mbfpca.tables.columns._reader import ColumnReader
+from mbfpca.tables.columns._unseen import UnseenValuesWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -122,7 +122,7 @@ def test_false_is_not_the_missing_code_zero():
 def test_codes_by_column_stay_when_the_command_line_adds_one(cli, one_probe):
     drawn = draw_table(0)
     card = FairScorecard("group", max_gap=0.3, **drawn.settings).fit(drawn.X, drawn.y)
-    card.save("m.json")
+    card.set_params(empty="average").save("m.json")
     read = card.reader_.transform(drawn.X)
     assert (read.amount == -7).any() and not (read.coded == -7).any()
     first = drawn.X.index == 0
@@ -152,8 +152,8 @@ def test_whatever_fits_can_be_saved_and_reported(tmp_path, one_probe):
     ("cells", "advice", "flags"),
     [
         (["#DIV/0!", "#REF!"], "lines 2, 3", ["--missing", "#DIV/0!", "--missing", "#REF!"]),
-        ([">65"], "'>65' as its bound, 65", ["--missing", ">65"]),
-        (["(120)", "7.5-"], "'(120)' as -120", []),
+        ([">65"], "'>65' is not a number", []),
+        (["(120)", "7.5-"], "as plain numbers", []),
         ([f"{k} or so" for k in range(12)], "12 such cells", []),
     ],
 )
@@ -185,12 +185,10 @@ def test_a_thousands_separator_is_no_decimal_mark(text, thousands):
         ColumnReader(thousands=thousands).fit(pd.DataFrame({"pay": [text, "7"]}))
 
 
-def test_advice_tells_marks_from_cells_and_grades_from_numbers():
-    pay = [">65", *(f"{k},5" for k in range(39))]
+def test_advice_never_reads_a_cell_with_digits_as_empty():
+    pay = ["?", *(f"{k},5" for k in range(39))]
     table = pd.DataFrame({"pay": pay, "kids": ["0", "1", "2", "3+"] * 10})
-    with pytest.raises(
-        ValueError, match=r"decimal=',', missing=\['>65'\], categorical=\['kids'\]$"
-    ):
+    with pytest.raises(ValueError, match=r"(?s)'kids'.*add: decimal=',', missing=\['\?'\]$"):
         ColumnReader().fit(table)
 
 

@@ -201,7 +201,7 @@ def test_an_old_model_that_was_saved_again_gets_its_fields_filled(tmp_path):
     assert list(loaded.cost_) == list(load(SAVED / "v4/scorecard.json").cost_)
 
 
-@pytest.mark.filterwarnings("ignore:Empty numbers")
+@pytest.mark.filterwarnings("ignore:Empty values")
 def test_an_encoder_of_version_2_has_no_report_and_no_measure_of_drift():
     loaded = load(SAVED / "v2/encoder.json")
     with pytest.raises(ValueError, match="audit alone"):
@@ -220,6 +220,19 @@ def test_a_file_can_be_saved_again(name, tmp_path):
     new = load(tmp_path / "model.json")
     assert_same(new, old)
     assert_gives_its_output(new, name)
+
+
+@pytest.mark.parametrize("name", [f"v{v}/encoder.json" for v in (2, 3, 4)] + ["v4/scorecard.json"])
+def test_an_old_table_model_scores_blanks_and_other_cases_as_it_did(name):
+    model = load(SAVED / name)
+    rows = pd.read_csv((SAVED / name).with_name("rows.csv"))
+    assert model.empty == "average"
+    with pytest.warns(UserWarning, match="'pay'.*'city'"):
+        shouted = model.transform(rows.assign(pay=np.nan, city="ULM"))
+        unknown = model.transform(rows.assign(pay=np.nan, city="Atlantis"))
+    np.testing.assert_array_equal(shouted, unknown)
+    with pytest.raises(ValueError, match=r"'pay'.*is blank"):
+        model.set_params(empty="error").transform(rows.assign(pay=np.nan))
 
 
 def test_the_bounds_of_version_2_become_certificates():

@@ -105,7 +105,7 @@ def test_ambiguous_columns_are_refused(cli, table, change, message):
 
 @pytest.mark.slow
 def test_an_empty_cell_is_the_training_mean_and_is_reported(cli, one_probe, table):
-    assert "'debt': empty in 1 of 120" in cli(FIT, saved(table))[2]
+    assert "'debt': 1 of 120" in cli(FIT, saved(table))[2]
     model = load("out/model.json")
     mean = model.encoder_.mean_[list(model.encoder_.get_feature_names_out()).index("debt")]
     expected = model.transform(table.fillna({"debt": mean}))

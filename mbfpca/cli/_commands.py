@@ -43,8 +43,6 @@ from mbfpca.cli._outputs import (
 from ..fairness._attributes import Protection
 from ..rows._container import GivenRows, Label, read_label
 from ..tables._messages import suppress_warnings
-from ..tables.columns._batches import Batch
-from ..tables.columns._encoding import UnseenValuesWarning
 from ..tables.columns._label import as_label_value
 from mbfpca.tables.columns._reader import (
     MAX_CATEGORIES,
@@ -54,13 +52,15 @@ from mbfpca.tables.columns._reader import (
     as_categories,
     as_list,
     locate_first,
+    names_of,
     one_column,
     read_numbers,
     report,
 )
 from ..tables.columns._roles import Roles
+from ..tables.columns._unseen import UnseenValuesWarning
 from ..tables.columns._values import EXACT_DIGITS, Notation, Values, holds_booleans, spelling
-from ..tables.models._chain import TableModel, names_of
+from ..tables.models._chain import TableModel
 from ..tables.models._fair_encoder import FairEncoder
 from ..tables.models._scorecard import FairScorecard
 
@@ -284,11 +284,8 @@ def _fit_and_write(
         messages.html(model.report_page(notes_on_file)),
         *extras.values(),
     ]
-    # The fit has judged these rows, and has named their empty and rare values.
-    with (
-        Batch().gathering(),
-        warnings.catch_warnings(action="ignore", category=UnseenValuesWarning),
-    ):
+    # The fit has named these rows' empty and rare values.
+    with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):
         write_outputs(dict(zip(paths, contents, strict=True)))
     print(f"Wrote {', '.join(map(str, paths))}", messages.in_flags(model.verdict), sep="\n")
     return STATUS[model.decide()]
@@ -390,7 +387,6 @@ def _transform_chunks(
         names.update(match_columns(args.file, list(dict.fromkeys([*features, *keys])), header))
         return list(names)
 
-    batch = Batch()
     unseen = UnseenValuesWarning()
     dialect = file_dialect(args, reader.decimal if reader else None)
     for chunk in read_chunks(args.file, dialect, choose):
@@ -399,17 +395,14 @@ def _transform_chunks(
         if not reader:
             X = _as_numbers(X, features, reader_settings(args))
         with warnings.catch_warnings(record=True, action="always") as caught:
-            with batch.gathering():
-                output = _output(model, X if wanted else X.to_numpy())
+            output = _output(model, X if wanted else X.to_numpy())
             if args.reasons:
-                with Batch().gathering():  # these rows are counted already
-                    output = output.join(model.explain(X, args.reasons).reset_index(drop=True))
+                output = output.join(model.explain(X, args.reasons).reset_index(drop=True))
         warned = [each.message for each in caught if isinstance(each.message, UnseenValuesWarning)]
         unseen.add(warned[0] if warned else UnseenValuesWarning(len(X)))
         yield with_keys(table[keys], output)
     if not unseen.rows:
         raise ValueError(f"{args.file} has no rows of data.")
-    batch.check()
     if str(unseen):
         warn(unseen)
 

@@ -4,13 +4,12 @@
 
 # %% auto #0
 __all__ = ['MAX_RANGES', 'CHI2_PER_CUT', 'CHI2_FIRST_CUT', 'MIN_RANGE_ROWS', 'MIN_RANGE_SHARE', 'RANGES_OF_SPARSE_COLUMN',
-           'MAX_BINNING_ROWS', 'N_QUANTILE_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'centred_label',
-           'effective_people', 'frequent_categories', 'shortest_decimal_between', 'design_effect', 'find_cuts',
-           'range_names', 'Partition', 'fit_partitions', 'Bins', 'UnseenValuesWarning', 'TableEncoder']
+           'N_QUANTILE_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'centred_label', 'effective_people',
+           'frequent_categories', 'shortest_decimal_between', 'design_effect', 'find_cuts', 'range_names', 'Partition',
+           'fit_partitions', 'Bins', 'TableEncoder']
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #667cb222
-from collections import Counter
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import compress, pairwise
 from typing import ClassVar, Self
@@ -24,7 +23,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
-from ..._checks import warn
 from ..._format import SaveMixin
 from mbfpca.rows._container import (
     MIN_PEOPLE,
@@ -35,7 +33,8 @@ from mbfpca.rows._container import (
     read_target,
 )
 from ...rows._sources import ColumnLike, TableLike
-from ._reader import ColumnProblem, ColumnReader, report
+from ._reader import ColumnReader
+from ._unseen import find_blank_and_new, warn_of_unseen
 from mbfpca.tables.columns._values import (
     as_numbers,
     as_table,
@@ -73,7 +72,6 @@ CHI2_FIRST_CUT = 4  # added for a column of many values; a χ² of 18 is over se
 MIN_RANGE_ROWS = 10  # with fewer, a range's average label is that of particular people
 MIN_RANGE_SHARE = 0.005  # narrower ranges make the points zigzag
 RANGES_OF_SPARSE_COLUMN = 4  # for the few rows of a column that is nearly all one value
-MAX_BINNING_ROWS = 100_000  # more do not move the cuts
 N_QUANTILE_RANGES = 10  # the usual number for a stability index
 
 
@@ -170,7 +168,7 @@ def find_cuts(
         usable &= label.codes >= 0
     if not usable.any():
         return []
-    rows = subsample_evenly(np.flatnonzero(usable), MAX_BINNING_ROWS)
+    rows = subsample_evenly(np.flatnonzero(usable))
     distinct, rank = np.unique(values[rows], return_inverse=True)  # trees work in single precision
     ids = None if ids is None else ids[rows]
     starts = (
@@ -196,6 +194,7 @@ class Partition:
 
     categories: list[str] | None  # None for numbers
     cuts: list[float]
+    any_case: bool = True  # whether a category matches in another letter case
 
     @property
     def size(self) -> int:
@@ -205,7 +204,7 @@ class Partition:
     def positions(self, column: pd.Series) -> np.ndarray:
         "Return the index of each row's range or category, or -1 if it has none."
         if self.categories is not None:
-            return category_positions(column, self.categories)
+            return category_positions(column, self.categories, self.any_case)
         values = as_numbers(column)
         ranges = np.searchsorted(self.cuts, values, "right")
         return np.where(np.isnan(values), -1, ranges)
@@ -246,6 +245,7 @@ class Bins(SaveMixin, BaseEstimator):
         "categories_": dict,  # of each column, or None for numbers
         "cuts_": dict,  # of each column of numbers
         "shares_": np.ndarray,  # of the fit's rows, in each bin
+        "any_case_": bool,  # as in `Partition`
     }
 
     def fit(
@@ -260,6 +260,7 @@ class Bins(SaveMixin, BaseEstimator):
         for known in self.categories_.values():
             if known and "" in known:  # every column has a bin for empty values anyway
                 known.remove("")
+        self.any_case_ = True
         self.shares_ = self.shares(table, weight)
         return self
 
@@ -267,7 +268,7 @@ class Bins(SaveMixin, BaseEstimator):
         known = self.categories_[name]
         if known is None:
             return Partition(None, self.cuts_[name])
-        return Partition([*known, ""], [])
+        return Partition([*known, ""], [], self.any_case_)
 
     def values(self, name: str) -> list[str]:
         "Name the bins of a column. The last takes the rows that fall in no other."
@@ -304,9 +305,10 @@ class Bins(SaveMixin, BaseEstimator):
         return [span.stop - 1 for name, span in self.spans().items() if name not in self.cuts_]
 
     def codes(self, table: pd.DataFrame) -> np.ndarray:
-        "Return the bin number of every cell, as an array of rows by columns."
-        codes = np.empty((len(table), len(self.categories_)), np.int32, order="F")
-        for j, (name, span) in enumerate(self.spans().items()):
+        "Return the bin number of every cell, as rows by those of the fit's columns that are given."
+        spans = {name: span for name, span in self.spans().items() if name in table}
+        codes = np.empty((len(table), len(spans)), np.int32, order="F")
+        for j, (name, span) in enumerate(spans.items()):
             position = self._partition(name).positions(table[name])
             codes[:, j] = np.where(position < 0, span.stop - 1, span.start + position)
         return codes
@@ -317,43 +319,6 @@ class Bins(SaveMixin, BaseEstimator):
         totals = [np.bincount(column, weight, count) for column in self.codes(table).T]
         everyone = len(table) if weight is None else weight.sum()
         return np.sum(totals, axis=0) / everyone
-
-# %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #ed428108
-class UnseenValuesWarning(UserWarning):
-    "Warns of empty numbers and unseen categories, with their counts by column."
-
-    def __init__(self, rows: int = 0) -> None:
-        self.rows = rows
-        self.empty: Counter[Hashable] = Counter()
-        self.unseen: Counter[Hashable] = Counter()
-
-    def note(self, values: pd.Series) -> None:
-        "Count the unseen categories of one column."
-        self.unseen[values.name] += len(values)
-
-    def add(self, other: "UnseenValuesWarning") -> None:
-        "Add the counts of other rows."
-        self.rows += other.rows
-        self.empty += other.empty
-        self.unseen += other.unseen
-
-    def __str__(self) -> str:
-        empty = "; ".join(
-            f"{name!r}: empty in {count} of {self.rows} rows"
-            for name, count in self.empty.items()
-            if count
-        )
-        unseen = "; ".join(
-            f"{name!r}: {count} of {self.rows} rows" for name, count in self.unseen.items() if count
-        )
-        sentences = []
-        if empty:
-            sentences.append(f"Empty numbers get the training mean ({empty}).")
-        if unseen:
-            sentences.append(
-                f"Categories that were rare or not seen in training count as none of the known ones ({unseen})."
-            )
-        return " ".join(sentences)
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #2470c91a
 MAX_Z_SCORE = 5.0  # standard deviations; normal data passes it once in two million rows
@@ -386,6 +351,8 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
         "mean_": np.ndarray,
         "scale_": np.ndarray,
         "limit_": float,  # where numbers are clipped, in standard deviations
+        "any_case_": bool,  # as in `Partition`
+        "blanked_": dict,  # by column, the ends of each range whose numbers are read as empty
     }
 
     def fit(
@@ -401,10 +368,8 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
         """
         table = as_table(X)
         if reader is None:
-            reader = ColumnReader()
-            problems: list[ColumnProblem] = []
-            table = reader.fit_transform(table, problems)
-            report(problems)
+            reader = ColumnReader().fit(table)
+            table = reader.transform(table)
         label = None if y is None else read_target(y, len(table))
         people = Rows(table, ids=ids).one_row_per_person().X
 
@@ -434,12 +399,17 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
         self.mean_ = np.array([mean for mean, _ in scalings])
         self.scale_ = np.array([scale for _, scale in scalings])
         self.limit_ = MAX_Z_SCORE
+        self.any_case_ = True
+        self.blanked_: dict[str, list[list[float]]] = {}
         return self
 
     def transform(self, X: TableLike) -> pd.DataFrame:
         "Encode a raw table, keeping its index."
         check_is_fitted(self)
         table = self.reader_.transform(as_table(X))
+        blank, new = find_blank_and_new(table, self.categories_, self.any_case_)
+        averaged = [name for name, known in self.categories_.items() if "" not in (known or [])]
+        warn_of_unseen(blank[averaged], new)
         matrix = self.to_sparse(table).toarray()
         # Centring the one-hot columns would have made the sparse matrix dense.
         is_category = np.array([self.categories_[name] is not None for name in self.sources()])
@@ -458,34 +428,31 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
         shape = (len(table), len(self.scale_))
         return sparse.csr_array((data.ravel(), indices.ravel(), starts), shape)
 
-    def project(self, table: pd.DataFrame, V: np.ndarray, is_new: bool = True) -> np.ndarray:
-        """Compute `to_sparse(table) @ V` without building the matrix.
-
-        Unseen categories give a warning if `is_new`.
-        """
+    def project(self, table: pd.DataFrame, V: np.ndarray) -> np.ndarray:
+        "Compute `to_sparse(table) @ V` without building the matrix. An absent column adds nothing."
         Z = np.zeros((len(table), V.shape[1]))
-        for place, value in self._blocks(table, is_new):
+        for place, value in self._blocks(table):
             Z += value[:, None] * V.take(place, axis=0)
         return Z
 
-    def _blocks(
-        self, table: pd.DataFrame, is_new: bool = True
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _blocks(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the column index and the value of each row's one entry, for each block of columns.
 
         A block is one standardised number, or the one-hot columns of one partition.
         """
-        counts = UnseenValuesWarning(len(table))
         divisors = self._divisors()
-        first = 0  # of the block's encoded columns
+        stop = 0
         for name, known in self.categories_.items():
-            if known == []:  # every value was rare, so it has no encoded column
+            first = stop  # of the block's encoded columns
+            stop += len(self._encoded_names(name))
+            if name not in table or known == []:  # the second has only rare values
                 continue
             column = table[name]
             if known is None:
                 values = as_numbers(column)
                 empty = np.isnan(values)
-                counts.empty[name] += int(empty.sum())
+                for low, high in self.blanked_.get(name, []):
+                    empty |= (low <= values) & (values < high)
                 values = np.where(empty, self.mean_[first], values)
                 limit = self.limit_ * divisors[first]
                 centred = (values - self.mean_[first]).clip(-limit, limit)
@@ -495,15 +462,9 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
                     continue
                 column = pd.Series(values, name=name)
 
-            partition = Partition(known, self.cuts_.get(name, []))
-            position = partition.positions(column)
-            if is_new and (position < 0).any():
-                counts.note(column[position < 0])
+            position = Partition(known, self.cuts_.get(name, []), self.any_case_).positions(column)
             place = first + np.maximum(position, 0)
             yield place, (position >= 0) / divisors[place]
-            first += partition.size
-        if str(counts):
-            warn(counts)
 
     def _divisors(self) -> np.ndarray:
         "Return `scale_`, with infinity for the columns that are always 0."

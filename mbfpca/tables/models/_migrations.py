@@ -166,14 +166,34 @@ def _add_columns(written: dict, names: list[str]) -> dict:
 
 
 def _unmeasured_bins(encoder: dict) -> dict:
-    "Make bins with no cuts or categories, and unknown shares, for the columns of an encoding."
+    "Make bins with no cuts, and unknown shares, for the columns of an encoding."
     columns = encoder["fitted"]["categories_"]
+    categories = [[name, known and list(filter(None, known))] for name, known in columns]
+    n_bins = sum(len(known or []) + 2 for _, known in categories)
     fitted = {
-        "categories_": [[name, None if known is None else []] for name, known in columns],
+        "categories_": categories,
         "cuts_": [[name, []] for name, known in columns if known is None],
-        "shares_": {"dtype": "float64", "values": [NAN, NAN] * len(columns)},
+        "shares_": {"dtype": "float64", "values": [NAN] * n_bins},
+        "any_case_": False,
     }
     return _estimator("bins", fitted)
+
+
+def _never_met(bins: dict) -> dict:
+    "List the columns whose bin of blanks, and whose bin of rare categories, has no known share."
+    is_unmet = [share in (0, NAN) for share in bins["shares_"]["values"]]
+    cuts = dict(bins["cuts_"])
+    never_blank = []
+    never_rare = []
+    stop = 0
+    for name, known in bins["categories_"]:
+        # A number's last bin is the blanks'. Categories end with that one, and then the rare ones'.
+        stop += len(cuts[name] if known is None else known) + 2
+        if is_unmet[stop - 1 if known is None else stop - 2]:
+            never_blank.append(name)
+        if known is None or is_unmet[stop - 1]:
+            never_rare.append(name)
+    return {"never_blank_": never_blank, "never_rare_": never_rare}
 
 
 def from_version_4(estimator: dict) -> dict:
@@ -182,8 +202,13 @@ def from_version_4(estimator: dict) -> dict:
     fitted = dict(estimator["fitted"])
     if name == "table_encoder":
         fitted["limit_"] = fitted["limit_"] or {"float": "inf"}
+        fitted["blanked_"] = []
+    if name in ("table_encoder", "bins"):
+        fitted["any_case_"] = False
     if name in ("FairEncoder", "FairScorecard"):
         fitted["bins_"] = fitted.get("bins_") or _unmeasured_bins(fitted["encoder_"])
+        fitted |= _never_met(fitted["bins_"]["fitted"])
+        estimator = estimator | {"settings": estimator["settings"] | {"empty": "average"}}
         fitted["notes_"] = fitted.get("notes_") or []
         fitted["cost_"] = fitted.get("cost_") or {"table": []}
         conditions = fitted["certificate_"]["fields"]["conditions"]

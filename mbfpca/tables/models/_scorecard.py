@@ -33,7 +33,7 @@ from mbfpca.rows._container import (
     people_in,
 )
 from ...rows._sources import ColumnLike, TableLike
-from ..columns._encoding import Bins, UnseenValuesWarning, effective_people
+from ..columns._encoding import Bins, effective_people
 from ..columns._label import LabelRecord, label_column
 from ..columns._reader import Missing, as_list
 from ..columns._values import as_table
@@ -306,7 +306,7 @@ class FairScorecard(TableModel[Card]):
     pos_label : label, optional
         The class that a high band means. It is needed unless the classes are 0 and 1, -1 and 1,
         booleans, or yes and no. With three or more classes, it is compared one-vs-rest.
-    drop, fairness, random_state, intersect, continuous, unknown
+    drop, fairness, random_state, intersect, continuous, unknown, empty, numeric
         As in `FairEncoder`.
     ids, min_group_size, missing, categorical, decimal, thousands, label_kind, unlabelled
         As in `FairEncoder`. The label is classes or a quantity. A count or a grade with at most
@@ -362,6 +362,8 @@ class FairScorecard(TableModel[Card]):
     thousands: str | None = None
     label_kind: str = "auto"
     unlabelled: str = "error"
+    empty: str = "error"
+    numeric: str | Sequence[str] | None = None
 
     saved_as: ClassVar[str] = "FairScorecard"
     saved_fields: ClassVar[dict[str, type]] = TableModel.saved_fields | {
@@ -428,10 +430,8 @@ class FairScorecard(TableModel[Card]):
     def points(self, X: TableLike) -> pd.DataFrame:
         "Return each row's integer points from each column that is used. They sum to its score."
         table = self._read(X)
-        numbers = self.card_.points_[self._codes(table)]
-        points = pd.DataFrame(numbers, table.index, list(self.encoder_.categories_))
-        used = self.columns_.column[self.columns_.used]
-        return points.loc[:, points.columns.isin(used)]
+        numbers = self.card_.points_[self.encoder_.codes(table)]
+        return pd.DataFrame(numbers, table.index, table.columns)
 
     def explain(self, X: TableLike, top: int = 4) -> pd.DataFrame:
         """Give reason codes: the columns on which each row fell furthest below the average of 0.
@@ -601,19 +601,7 @@ class FairScorecard(TableModel[Card]):
     # From a table that has been read to its bands.
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
-        return self.card_.bands(self._codes(table))[:, None]
-
-    def _codes(self, table: pd.DataFrame) -> np.ndarray:
-        "Find each value's bin, and warn of categories that the fit did not see."
-        codes = self.encoder_.codes(table)
-        unseen = UnseenValuesWarning(len(table))
-        for column, (name, span) in zip(codes.T, self.encoder_.spans().items(), strict=True):
-            is_other = column == span.stop - 1  # of categories, the last bin is "any other"
-            if name not in self.encoder_.cuts_ and is_other.any():
-                unseen.note(table[name][is_other])
-        if str(unseen):
-            warn(unseen)
-        return codes
+        return self.card_.bands(self.encoder_.codes(table))[:, None]
 
     def _contributions(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         "Return each column's points, as rows x 1."

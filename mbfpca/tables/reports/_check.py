@@ -31,7 +31,6 @@ from ...reports._page import Page, Section, as_text, listing
 from ...rows._container import RARE_GROUP, Attributes, GivenRows, Label, Rows, read_label
 from ...rows._sources import ColumnLike, TableLike
 from .._messages import user_call
-from ..columns._batches import check_batch
 from ..columns._label import as_label_value, label_column, read_label_values
 from ..columns._reader import ColumnProblem, ColumnReader, report
 from ..columns._roles import Roles
@@ -376,7 +375,7 @@ def check_model(
             rows = _read_without_groups(table, sample_weight, roles, model.reader_)
         else:
             rows = read_new_rows(table, sample_weight, roles, model.reader_, model.certificate_)
-        check_batch(model.bins_, rows.X, used)
+        model._read(table)
         pos_label = model.pos_label_
         if y is not None:
             labelled = GivenRows.paired(table, y=y, weight=sample_weight)

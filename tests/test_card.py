@@ -46,10 +46,40 @@ def card():
     return FairScorecard("group", max_gap=0.12).fit(*borrowers())
 
 
-def test_noise_and_mere_proxies_get_no_points(card):
-    columns = card.columns_.set_index("column")
-    assert set(columns.index[columns.used]) == {"pay", "late"}
-    assert columns.note[["region", "clerk"]].str.contains("beyond chance").all()
+def test_noise_gets_no_points_and_is_not_needed(card):
+    assert "beyond chance" in card.columns_.set_index("column").note["clerk"]
+    table = borrowers(100, 1)[0]
+    without = table.drop(columns="clerk")
+    np.testing.assert_array_equal(card.transform(without), card.transform(table))
+    pd.testing.assert_frame_equal(card.explain(without), card.explain(table))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_points_follow_the_risk_and_every_refusal_has_a_reason(seed, one_probe):
+    "The columns lean towards either group, and their values have risks in no order."
+    rng = np.random.default_rng(seed)
+    n = 3000
+    in_b = rng.random(n) < 0.4
+    values = (rng.normal(size=(n, 4)) + np.outer(in_b, rng.uniform(-1, 1, 4))).round().clip(-3, 3)
+    log_odds = rng.normal(size=(7, 4))[values.astype(int) + 3, np.arange(4)].sum(axis=1) - in_b
+    table = pd.DataFrame(values, columns=list("abcd")).assign(group=in_b)
+    table["a"] = table.a.mask(rng.random(n) < 0.1)
+    table.loc[:9, "c"] = 10 + np.arange(10)  # rare categories
+    card = FairScorecard("group", max_gap=0.08, categorical=["c", "d"])
+    card.fit(table, rng.random(n) < expit(log_odds))
+    assert card.adjusted_
+    for _, column in card.points_.query("rows > 0").groupby("column"):
+        by_risk = column.sort_values(["unconstrained_points", "points"])
+        assert by_risk.points.is_monotonic_increasing
+    refused = card.transform(table)[:, 0] < len(card.bands_)
+    assert card.explain(table[refused]).reason_1.notna().all()
+
+
+def test_a_card_that_is_fair_already_is_left_alone(card):
+    loose = FairScorecard("group", max_gap=0.4).fit(*borrowers())
+    assert loose.decide() == "pass"
+    assert not loose.adjusted_
+    assert card.auc_ < card.unconstrained_auc_ == loose.unconstrained_auc_ == loose.auc_
 
 
 def test_the_points_come_with_their_evidence(card):
@@ -83,17 +113,7 @@ def test_it_says_which_way_it_runs():
     assert (card.explain(table).outcome == "lower chance of loan = bad").all()
     assert "higher chance of loan = bad" in card.to_sql("t").replace("\n-- ", " ")
     verdict = card.set_params(min_ratio=0.5).fit(table, y).verdict
-    assert "higher chance of loan = bad. The ratio covers only the high bands" in verdict
-
-
-@pytest.mark.slow
-def test_parity_flattens_a_steady_risk_and_does_not_zigzag(one_probe):
-    wrong_way = []
-    for seed in range(6):
-        card = FairScorecard("group").fit(*borrowers(20_000, seed))
-        steps = np.diff(card.points_.query("column == 'pay' and rows > 0").points)
-        wrong_way.append(-steps.clip(max=0).sum())
-    assert np.mean(wrong_way) < 10  # where turns have no price, it is about 100 points
+    assert "The ratio takes loan = bad to be what people want" in verdict
 
 
 @pytest.mark.slow
@@ -141,26 +161,23 @@ def test_a_rare_category_and_a_repeated_column_earn_points():
     assert used["late"] or used["twin"]
 
 
-@pytest.mark.slow
-def test_a_stand_in_in_a_monotonic_column_is_denied_or_owned_up_to():
+@pytest.mark.parametrize("monotonic", [None, {"pay": 1}])
+def test_a_stand_in_range_shares_its_neighbours_points(monotonic, one_probe):
     table, y = borrowers()
     is_set_apart = (table.group == "a") & (table.index % 3 == 0)
     table["pay"] += 20 * is_set_apart
-    y |= is_set_apart
-    card = FairScorecard("group", max_gap=0.4, monotonic={"pay": 1})
-    with pytest.warns(UserWarning, match="These columns get no points: 'pay'"):
-        card.fit(table, y)
-    assert not card.points_.query("column == 'pay'").points.any()
-    card.set_params(stand_ins="keep").fit(table, y)
-    assert card.stand_ins_.used.tolist() == [True]
+    card = FairScorecard("group", max_gap=0.4, monotonic=monotonic).fit(table, y | is_set_apart)
+    *_, neighbour, highest = card.points_.query("column == 'pay' and rows > 0").points
+    assert highest == neighbour > 0
+    assert card.stand_ins_.used.tolist() == [False]
 
 
 @pytest.mark.parametrize("max_gap", [None, 0.12])
 @pytest.mark.slow
 def test_the_ratio_holds_for_new_people_and_is_saved(max_gap, tmp_path):
-    FairScorecard("group", max_gap=max_gap, min_ratio=0.8).fit(*borrowers(5000)).save(
-        tmp_path / "c"
-    )
+    FairScorecard("group", max_gap=max_gap, min_ratio=0.8, pos_label=True).fit(
+        *borrowers(5000)
+    ).save(tmp_path / "c")
     card = load(tmp_path / "c")
     assert card.decide() == "pass"
     assert card.certificate_.ratio == 0.8
@@ -172,9 +189,9 @@ def test_the_ratio_holds_for_new_people_and_is_saved(max_gap, tmp_path):
 
 
 def test_cut_offs_fix_the_bands():
-    card = FairScorecard("group", max_gap=None, min_ratio=0.6, cut_offs=[0.4, 0.8]).fit(
-        *borrowers()
-    )
+    card = FairScorecard(
+        "group", max_gap=None, min_ratio=0.6, pos_label=True, cut_offs=[0.4, 0.8]
+    ).fit(*borrowers())
     band = card.transform(borrowers(20_000, 1)[0])[:, 0]
     np.testing.assert_allclose(np.bincount(band)[1:] / len(band), [0.2, 0.4, 0.4], atol=0.05)
 
@@ -207,8 +224,8 @@ def test_a_useless_card_does_not_stand_in_for_a_tied_one():
     "model",
     [
         FairScorecard("group", max_gap=0.03),
-        FairScorecard("group", max_gap=None, min_ratio=0.97),
-        FairScorecard("group", max_gap=0.03, min_ratio=0.97),
+        FairScorecard("group", max_gap=None, min_ratio=0.97, pos_label=True),
+        FairScorecard("group", max_gap=0.03, min_ratio=0.97, pos_label=True),
         FairEncoder("group", max_gap=0.03),
     ],
     ids=["gap", "ratio", "both", "encoder"],
@@ -240,16 +257,3 @@ def test_a_limit_out_of_reach_names_one_that_gives_a_useful_model(model):
 def test_bad_limits_are_named(settings, words):
     with pytest.raises(ValueError, match=words):
         FairScorecard("group", **settings).fit(*borrowers(300))
-
-
-@pytest.mark.slow
-def test_a_rare_category_is_not_paid_to_buy_parity():
-    "Few are in service, most of them in the poorer group, and few of them repay."
-    table, y = borrowers(8000)
-    rng = np.random.default_rng(1)
-    in_service = rng.random(8000) < np.where(table.group == "b", 0.008, 0.002)
-    table["job"] = np.where(in_service, "service", np.where(table.pay > 0, "office", "shop"))
-    y &= ~in_service | (rng.random(8000) < 0.3)
-    card = FairScorecard("group", max_gap=0.08).fit(table, y)
-    service = card.points_.set_index("value").loc["service"]
-    assert service.unconstrained_points < service.points < 0

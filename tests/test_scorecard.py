@@ -38,7 +38,9 @@ def applicants(n=3000, seed=0):
 
 @pytest.fixture(scope="module")
 def card():
-    return FairScorecard("sex", max_gap=0.15, monotonic={"debt": -1}).fit(*applicants())
+    return FairScorecard("sex", max_gap=0.15, monotonic={"debt": -1}, empty="average").fit(
+        *applicants()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -65,11 +67,15 @@ def test_points_add_up_to_the_band(card, hard_rows):
     assert debt[:-1].is_monotonic_decreasing and debt.iloc[-1] < 0 < debt.iloc[0]
 
 
-def test_reasons_are_the_lowest_points_with_the_persons_own_values(card, hard_rows):
-    points, reasons = card.points(hard_rows), card.explain(hard_rows, top=9)
+def test_reasons_are_the_shortfalls_from_the_best_points_with_the_persons_own_values(
+    card, hard_rows
+):
+    points = card.points(hard_rows) - card.points(applicants()[0]).max()
+    reasons = card.explain(hard_rows, top=9)
     for k in range(40):
         lowest = points.loc[k][points.loc[k] < 0].sort_values(kind="stable")
         assert reasons.loc[k].filter(like="reason_").dropna().tolist() == list(lowest.index)
+        assert reasons.loc[k].filter(like="points_").dropna().tolist() == lowest.tolist()
         own = hard_rows.loc[k, lowest.index].dropna().tolist()
         assert reasons.loc[k].filter(like="value_").dropna().tolist() == own
 

@@ -126,6 +126,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         "stand_ins_": pd.DataFrame,
         "selection_": pd.DataFrame,
         "cost_": pd.DataFrame,
+        "auc_": float,
         "unconstrained_auc_": float,
         "compared_": list,
         "alike_gap_": float,
@@ -322,6 +323,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         self.stand_ins_ = self.stand_ins_.join(explanation.swaps).drop(columns="bin")
         self.selection_ = explanation.selection
         self.cost_ = explanation.cost
+        self.auc_ = explanation.auc
         self.unconstrained_auc_ = explanation.unconstrained_auc
         self.compared_ = explanation.compared
         self.alike_gap_ = explanation.alike_gap

@@ -20,7 +20,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..._checks import Seed, check_choice, check_number, require_columns, warn
+from ..._checks import Seed, check_choice, check_number, require_columns
 from ..._threads import serial_blas
 from ...auditing._certificate import quote_names
 from ...fairness._attributes import Continuous
@@ -33,7 +33,7 @@ from mbfpca.rows._container import (
     people_in,
 )
 from ...rows._sources import ColumnLike, TableLike
-from ..columns._encoding import Bins, effective_people
+from ..columns._encoding import Bins
 from ..columns._label import LabelRecord, label_column
 from ..columns._reader import Missing, as_list
 from ..columns._values import as_table
@@ -46,17 +46,16 @@ from mbfpca.tables.models._bands import (
     score_of,
 )
 from ._chain import TableModel
-from ._choice import Candidate, Forecast, Limits, pareto_front
+from ._choice import Candidate, Forecast, Limits, sequence_ending_with
 from mbfpca.tables.models._points import (
-    EITHER_WAY,
     Likelihood,
-    anchors_of,
     cut_off_gaps,
     design_of,
-    idle_columns,
     likelihood_of,
     points_path,
+    predicts_label,
     prior_of,
+    rank_bins,
 )
 from ._sql import as_comment, to_select
 from ..reports._columns import Explanation, explain_decisions, find_stand_ins, one_hot
@@ -69,31 +68,39 @@ STAND_IN_REASON = "stands in for a group"
 KEEP_STAND_INS_ADVICE = "Pass `stand_ins='keep'` to give stand-ins points."
 
 
-def monotonic_directions(monotonic: Mapping[str, int] | None, bins: Bins) -> dict[str, int]:
-    "Validate the `monotonic` setting, and return its direction for each column name."
-    directions = {str(name): direction for name, direction in (monotonic or {}).items()}
-    require_columns(directions, bins.categories_)
-    for name, direction in directions.items():
+def monotonic_directions(monotonic: Mapping[str, int] | None, bins: Bins) -> np.ndarray:
+    "Validate the `monotonic` setting, and return the direction of each bin, or 0 if it has none."
+    by_name = {str(name): direction for name, direction in (monotonic or {}).items()}
+    require_columns(by_name, bins.categories_)
+    directions = np.zeros(len(bins.shares_))
+    for name, direction in by_name.items():
         check_choice(f"The monotonic direction of {name!r}", direction, [1, -1])
         if name not in bins.cuts_:
             raise ValueError(
                 f"Column {name!r} holds categories, so its points cannot be made to rise or fall."
             )
+        directions[bins.spans()[name]][:-1] = direction  # empty values are in no order
     return directions
 
 
 def columns_without_points(
-    bins: Bins, design: np.ndarray, excluded: Sequence[int]
+    bins: Bins,
+    train: Rows[pd.DataFrame],
+    rank: np.ndarray,
+    stand_ins: Sequence[int],
+    loss: Likelihood,
 ) -> dict[str, str]:
-    "Map each column that has no coefficient in the `design` matrix to the reason."
+    "Map each column whose ranked bins do not predict the label to the reason."
+    tested = train.sample_person_rows(np.random.default_rng(0)) & (loss.share > 0)
+    codes = bins.codes(train.X[tested])
     reasons = {}
-    for name, span in bins.spans().items():
-        if design[span].any():
+    for column, (name, span) in zip(codes.T, bins.spans().items(), strict=True):
+        if predicts_label(rank[column], loss.target[tested]):
             continue
-        if any(span.start <= k < span.stop for k in excluded):
+        if any(span.start <= k < span.stop for k in stand_ins):
             reasons[name] = STAND_IN_REASON
-        elif name in bins.cuts_ and not bins.cuts_[name]:
-            reasons[name] = "no cut of it predicts the label beyond chance"
+        elif name in bins.cuts_ or np.isfinite(rank[span]).sum() > 1:
+            reasons[name] = "does not predict the label beyond chance"
         else:
             reasons[name] = f"fewer than two of its values are those of {MIN_PEOPLE} people"
     return reasons
@@ -114,56 +121,43 @@ def no_points_message(unscored: Mapping[str, str], left_out: Mapping[str, str]) 
 def fit_points(
     train: Rows[pd.DataFrame],
     bins: Bins,
-    excluded: Sequence[int],
-    directions: Mapping[str, int],
+    stand_ins: Sequence[int],
+    directions: np.ndarray,
     loss: Likelihood,
     comparisons: Comparisons,
+    follow_risk: bool = True,
 ) -> tuple[list[np.ndarray], dict[str, str]]:
-    """Fit integer points at each weight of the fairness penalty, starting from a weight of 0.
+    """Fit integer points at each weight of the fairness penalty, starting with the unconstrained.
 
-    Return that regularisation path, and the reason for each column that gets no points. The
-    `excluded` bins get none. The path is empty if no column gets any.
+    Return that path, which is empty if no column gets points, and the reason for each column that
+    gets none. The bins in `stand_ins` learn no points of their own.
     """
     n_bins = len(bins.shares_)
     codes = bins.codes(train.X)
-    is_fixed_at_zero = count_people(codes, train.ids, n_bins) < MIN_PEOPLE
-    is_fixed_at_zero[list(excluded)] = True
-    design, steps = design_of(bins, is_fixed_at_zero, directions)
-    unscored = columns_without_points(bins, design, excluded)
-    if not design.shape[1]:
+    is_stand_in = np.isin(np.arange(n_bins), stand_ins)
+    rank = rank_bins(bins, is_stand_in | (count_people(codes, train.ids, n_bins) < MIN_PEOPLE))
+    unscored = columns_without_points(bins, train, rank, stand_ins, loss)
+    if len(unscored) == codes.shape[1]:
         return [], unscored
+    for name in unscored:
+        rank[bins.spans()[name]] = np.nan
 
+    X = one_hot(codes[:, [name not in unscored for name in bins.spans()]], n_bins)
     penalty = cut_off_gaps(comparisons, train.weights)
+    prior = prior_of(bins, rows=1 / (loss.share @ loss.share))
     rho = np.full(len(comparisons.names), 1 / len(comparisons.names))
-    prior = prior_of(bins, is_fixed_at_zero, rows=1 / (loss.share @ loss.share))
-    anchors = anchors_of(bins)
-    people = effective_people(loss.share, train.ids)
-    X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
-
-    def find_uninformative(tested: Likelihood) -> list[str]:
-        with serial_blas():
-            unconstrained = next(
-                points_path(X, design, steps, tested, penalty, rho, prior, anchors)
-            )
-            return idle_columns(X, bins, design, unconstrained, tested, prior, people)
-
-    uninformative = find_uninformative(loss)
-    if uninformative and loss.is_quantity:
-        uninformative = [
-            name for name in find_uninformative(loss.of_ranks()) if name in uninformative
-        ]
-    for name in uninformative:
-        unscored[name] = "adds nothing to the prediction beyond chance"
-        is_fixed_at_zero[bins.spans()[name]] = True
-    design, steps = design_of(
-        bins, is_fixed_at_zero, {**dict.fromkeys(bins.cuts_, EITHER_WAY), **directions}
-    )
-    if not design.shape[1]:
-        return [], unscored
-    X = one_hot(codes[:, [name not in unscored for name in bins.categories_]], n_bins)
     with serial_blas():
-        path = points_path(X, design, steps, loss, penalty, rho, prior, anchors)
-        return [np.round(POINTS_PER_UNIT * v).astype(int) for v in path], unscored
+        path = points_path(X, design_of(bins, rank, directions), loss, penalty, prior, rho)
+        unconstrained = np.round(POINTS_PER_UNIT * next(path))
+        if follow_risk:
+            # Rare values keep their place in the order, so that no other value crosses them.
+            stays_at_zero = np.isnan(rank) & (is_stand_in | (bins.shares_ == 0))
+            by_risk = np.where(stays_at_zero, np.nan, unconstrained)
+            design = design_of(bins, by_risk, np.ones(n_bins))
+            path = points_path(X, design, loss, penalty, prior, rho)
+            next(path)  # the unconstrained points again
+        penalised = [np.round(POINTS_PER_UNIT * v) for v in path]
+    return [points.astype(int) for points in [unconstrained, *penalised]], unscored
 
 # %% ../../../nbs/5_tables/internals/models/05_scorecard.ipynb #adbebd5d
 def check_cut_offs(cut_offs: float | Sequence[float] | None) -> None:
@@ -197,7 +191,9 @@ def propose_cards(
             candidates += cards_for(points, score_of(points, codes), loss, forecast, limits)
     if not candidates:
         raise ValueError("The columns say nothing of the label, so no bands can be cut.")
-    return pareto_front(candidates)
+    least_adjusted = candidates[0].step.points_
+    unconstrained = [each for each in candidates if each.step.points_ is least_adjusted]
+    return sequence_ending_with(max(unconstrained, key=lambda each: each.utility), candidates)
 
 # %% ../../../nbs/5_tables/internals/models/05_scorecard.ipynb #c9fb1df2
 def describe_bins(
@@ -260,10 +256,12 @@ def describe_columns(card: Card, bins: Bins, reasons: Mapping[str, str]) -> pd.D
     return pd.DataFrame(rows, columns=["column", "used", "encoding", "note"])
 
 # %% ../../../nbs/5_tables/internals/models/05_scorecard.ipynb #fe497fdd
-def reason_codes(points: pd.DataFrame, table: pd.DataFrame, top: int) -> pd.DataFrame:
-    "List each row's `top` most negative `points`, with their columns and its values in `table`."
+def reason_codes(
+    points: pd.DataFrame, best: pd.Series, table: pd.DataFrame, top: int
+) -> pd.DataFrame:
+    "List each row's `top` shortfalls from the `best` points, with their columns and its values."
     names = points.columns.to_numpy(object)
-    numbers = points.to_numpy()
+    numbers = points.to_numpy() - best[names].to_numpy()
     values = table.loc[:, ~table.columns.duplicated()][list(names)].to_numpy(object)
     order = np.argsort(numbers, axis=1, kind="stable")
     rows = np.arange(len(table))
@@ -297,15 +295,17 @@ class FairScorecard(TableModel[Card]):
     cut_offs : list of float, optional
         The fractions of people to select, such as [0.8]. They fix the bands.
     stand_ins : {"drop", "keep"}
-        With "drop", a near-perfect proxy for a group, such as "Wife", is denied points. A
-        `monotonic` column with such a range is denied them altogether.
+        With "drop", points follow the risk: fairness may flatten the order of a column's
+        unconstrained points, and never reverse it. A near-perfect proxy for a group, such as "Wife",
+        gets 0, or its neighbour's points if it is a range. "keep" lifts both rules.
     monotonic : dict, optional
         Monotonic constraints. Maps a numeric column to +1 if its points may only rise, or to -1.
     test_size : float
         The fraction of people held out for the certificate, which needs more rows than the points.
     pos_label : label, optional
-        The class that a high band means. It is needed unless the classes are 0 and 1, -1 and 1,
-        booleans, or yes and no. With three or more classes, it is compared one-vs-rest.
+        The class that a high band means. `min_ratio` always needs it. Otherwise it is needed unless
+        the classes are 0 and 1, -1 and 1, booleans, or yes and no. With three or more classes, it
+        is compared one-vs-rest.
     drop, fairness, random_state, intersect, continuous, unknown, empty, numeric
         As in `FairEncoder`.
     ids, min_group_size, missing, categorical, decimal, thousands, label_kind, unlabelled
@@ -317,7 +317,9 @@ class FairScorecard(TableModel[Card]):
     points_ : DataFrame
         The `points` of each `column` and `value`; its training `rows` and their `label_rate`; and its
         `unconstrained_points`, with no limit to meet. A range holds its lower end. 0 is the average.
-        A column gets points only if it adds to the others' prediction beyond chance.
+        A column gets points only if it predicts the label beyond chance.
+    adjusted_ : bool
+        Whether the points differ from the unconstrained ones. They do not if those are certified.
     bands_ : DataFrame
         Each band's `lowest` and `highest` score. Among the held-out rows: its `label_rate`, smoothed
         and never falling, its `rows`, and its `share` of everyone and of each group.
@@ -326,6 +328,8 @@ class FairScorecard(TableModel[Card]):
         such as "not Pass" and "Pass".
     verdict : str
         What `decide()` answers, in words: whether the limits were proved, and what a high band means.
+    auc_, unconstrained_auc_ : float or None
+        The held-out AUC of the bands, and of the bands with no limit to meet. None for a quantity.
     label_, certificate_, certified_gap_, audit_, columns_, stand_ins_, selection_, cost_, notes_
         As in `FairEncoder`. `label_.direction` says which outcome a high score means.
 
@@ -369,6 +373,7 @@ class FairScorecard(TableModel[Card]):
     saved_fields: ClassVar[dict[str, type]] = TableModel.saved_fields | {
         "encoder_": Bins,
         "card_": Card,
+        "unconstrained_card_": Card,
         "points_": pd.DataFrame,
         "bands_": pd.DataFrame,
         "classes_": np.ndarray,
@@ -385,13 +390,20 @@ class FairScorecard(TableModel[Card]):
         return self.label_
 
     @property
+    def adjusted_(self) -> bool:
+        "Whether the points differ from those with no limit to meet."
+        return bool((self.points_.points != self.points_.unconstrained_points).any())
+
+    @property
     def verdict(self) -> str:
         "State the decision in words, with the finding, the rule, and what a high band means."
-        sentences = [super().verdict, self._label().direction]
+        label = self._label()
+        sentences = [super().verdict, label.direction]
         if self.certificate_.min_ratio is not None:
-            sentences.append(
-                "The ratio covers only the high bands, so this must be the favourable outcome."
+            wanted = (
+                f"a high {label.name}" if label.is_quantity else f"{label.name} = {label.positive}"
             )
+            sentences.append(f"The ratio takes {wanted} to be what people want.")
         return " ".join(sentences)
 
     @available_if(_has_classes)
@@ -434,14 +446,16 @@ class FairScorecard(TableModel[Card]):
         return pd.DataFrame(numbers, table.index, table.columns)
 
     def explain(self, X: TableLike, top: int = 4) -> pd.DataFrame:
-        """Give reason codes: the columns on which each row fell furthest below the average of 0.
+        """Give reason codes: the columns on which each row fell furthest short of the best points.
 
-        There is a `reason_k`, the row's own `value_k` and its `points_k` for k from 1 to `top`. They
-        are empty where fewer columns are below the average. A last column, `outcome`, says what they
-        are reasons for, such as "lower chance of repaid = 1".
+        For k from 1 to `top` there is a `reason_k`, the row's own `value_k`, and `points_k`, its
+        points less the column's best. They are empty where fewer columns fall short. A last column,
+        `outcome`, says what they are reasons for, such as "lower chance of repaid = 1".
         """
         check_number("top", top, 1, whole=True)
-        reasons = reason_codes(self.points(X), as_table(X), top)
+        points = self.points(X)
+        best = self.points_.groupby("column").points.max()
+        reasons = reason_codes(points, best, as_table(X), top)
         return reasons.assign(outcome=f"lower {self._label().outcome}")
 
     def to_sql(
@@ -516,6 +530,12 @@ class FairScorecard(TableModel[Card]):
                 f"has {len(label.classes)} classes: {quote_names([str(each) for each in label.classes])}. "
                 f"Pass {advice}."
             )
+        if self.min_ratio is not None and not label.is_quantity and self.pos_label is None:
+            raise ValueError(
+                f"A ratio is proved of the outcome that people want, and the label {label.name!r} "
+                f"does not say which that is: its classes are {label.classes}. "
+                "Pass `pos_label` to name the favourable one."
+            )
         # Text beside a number must not turn the number into text.
         is_mixed = len({isinstance(outcome, str) for outcome in label.outcomes}) > 1
         classes = np.array(label.outcomes, object if is_mixed else None)
@@ -532,29 +552,27 @@ class FairScorecard(TableModel[Card]):
                 f"The columns have {n_bins:,} categories and ranges; the limit is {MAX_BINS:,}."
             )
         self.stand_ins_ = find_stand_ins(self.encoder_, train)
-        excluded = self.stand_ins_.bin.tolist() if self.stand_ins == "drop" else []
+        drops = self.stand_ins == "drop"
+        excluded = self.stand_ins_.bin.tolist() if drops else []
         directions = monotonic_directions(self.monotonic, self.encoder_)
         comparisons = compare_groups(
             train.groups, len(train), self.fairness, train.y, self.pos_label_, weight=train.weight
         )
-        path, unscored = fit_points(train, self.encoder_, excluded, directions, loss, comparisons)
+        path, unscored = fit_points(
+            train, self.encoder_, excluded, directions, loss, comparisons, follow_risk=drops
+        )
         if not path:
             raise ValueError(no_points_message(unscored, left_out))
         left_out |= unscored
-        lost = [name for name in directions if unscored.get(name) == STAND_IN_REASON]
-        if lost:
-            warn(
-                f"These columns get no points: {quote_names(lost)}. Each has a range that stands in for a "
-                "group, which cannot be denied points while the others only rise or only fall. "
-                + KEEP_STAND_INS_ADVICE
-            )
 
         codes = self.encoder_.codes(train.X)
         described = describe_bins(self.encoder_, codes, target_of(train, self.pos_label_), train)
         self.points_ = described.assign(unconstrained_points=path[0])
-        return propose_cards(
+        candidates = propose_cards(
             path, self.encoder_, codes, loss, forecast, self._limits(), as_list(self.cut_offs)
         )
+        self.unconstrained_card_ = candidates[-1].step
+        return candidates
 
     def _level_function(
         self, table: pd.DataFrame, candidates: list[Candidate[Card]]
@@ -568,10 +586,8 @@ class FairScorecard(TableModel[Card]):
         self.card_ = step
         self.points_.insert(2, "points", step.points_)
         self.columns_ = describe_columns(step, self.encoder_, left_out)
-        # Parity may bring a value's points to 0, which is a use of it too.
-        has_points = self.points_[["points", "unconstrained_points"]].any(axis=1)
-        in_used_column = self.points_.column.isin(self.columns_.column[self.columns_.used])
-        self.stand_ins_["used"] = (has_points & in_used_column).to_numpy()[self.stand_ins_.bin]
+        used = self.columns_.column[self.columns_.used]
+        self.stand_ins_["used"] = self.stand_ins_.column.isin(used) & (self.stand_ins == "keep")
         band = step.bands(self.encoder_.codes(rows.X))
         self.bands_ = describe_bands(step, band, rows, target_of(rows, self.pos_label_), held_out)
 
@@ -583,6 +599,7 @@ class FairScorecard(TableModel[Card]):
         rng: np.random.Generator,
     ) -> Explanation:
         unconstrained_points = self.points_.unconstrained_points.to_numpy()
+        codes = self.encoder_.codes(rows.X)
         return explain_decisions(
             rows,
             output,
@@ -595,7 +612,8 @@ class FairScorecard(TableModel[Card]):
             rng=rng,
             fairness=self.fairness,
             is_band=True,
-            unconstrained=score_of(unconstrained_points, self.encoder_.codes(rows.X)),
+            unconstrained=score_of(unconstrained_points, codes),
+            unconstrained_bands=self.unconstrained_card_.bands(codes),
         )
 
     # From a table that has been read to its bands.

@@ -233,7 +233,8 @@ class Explanation:
     swaps: pd.DataFrame  # a row for each stand-in
     compared: list[str]  # the groups with the highest and the lowest mean label
     cost: pd.DataFrame  # beside a card with no constraint; empty without a label or its direction
-    unconstrained_auc: float | None  # of that card, for a label with classes
+    auc: float | None  # of the model's levels, for a label with classes
+    unconstrained_auc: float | None  # of the card with no constraint
     alike_gap: float | None  # None where `cost` is empty, or if no stratum holds both groups
 
 
@@ -257,11 +258,12 @@ def explain_decisions(
     fairness: str = "dp",
     is_band: bool = False,
     unconstrained: np.ndarray | None = None,
+    unconstrained_bands: np.ndarray | None = None,
 ) -> Explanation:
     """Explain a model whose `output` for `rows` is the `cut` of the sum of its parts.
 
     `is_band` says that the output is a rank already. `unconstrained` is each row's score with no
-    constraint, if the model has one.
+    constraint, if the model has one, and `unconstrained_bands` is that score's band.
     """
     rows = replace(rows, groups=rows.groups.anonymised())
     target = target_of(output, pos_label)
@@ -284,6 +286,7 @@ def explain_decisions(
     swaps = effects.stand_in_swaps(stand_ins, bins, bins.codes(test.X))
     alike_gap = np.nan
     cost = pd.DataFrame(columns=COST_COLUMNS)
+    auc = None
     unconstrained_auc = None
     if not has_positive_end(rows.y, pos_label):
         selection = selection[:0]
@@ -298,13 +301,16 @@ def explain_decisions(
         alike_gap = effects.conditional_gap(score[in_sample])
         cost = cost_at_equal_rates(people, level, score, fairness, pos_label)
         if not rows.y.is_quantity:
-            unconstrained_auc = _auc(score, target[counted], people.weights)
+            auc = _auc(level, target[counted], people.weights)
+            ranked = score if unconstrained_bands is None else unconstrained_bands[counted]
+            unconstrained_auc = _auc(ranked, target[counted], people.weights)
     return Explanation(
         selection=selection,
         columns=effects.column_importances(rng),
         swaps=swaps,
         compared=[effects.high.name, effects.low.name],
         cost=cost,
+        auc=auc,
         unconstrained_auc=unconstrained_auc,
         alike_gap=None if np.isnan(alike_gap) else alike_gap,
     )

@@ -40,7 +40,7 @@ def card():
 
 @pytest.fixture(scope="module")
 def ratio_card():
-    model = FairScorecard("sex", max_gap=None, min_ratio=0.6, cut_offs=[0.3, 0.6])
+    model = FairScorecard("sex", max_gap=None, min_ratio=0.6, cut_offs=[0.3, 0.6], pos_label=True)
     return model.fit(*applicants(4000, 0))
 
 
@@ -104,20 +104,28 @@ def test_a_check_of_a_quantity_gives_r2():
     model = FairScorecard("sex", max_gap=0.4).fit(table[:1000], spent[:1000])
     found = model.check(table[1000:], spent[1000:])
     assert found.r2 == pytest.approx(r2_score(spent[1000:], model.predict(table[1000:])))
-    assert "R²" in found.page().html
+    assert "R²" in found.page().html and found.decide() == "pass"
+    assert model.check(table[1000:], spent[1000:] + spent.std() / 2).decide() == "fail"
 
 
-def test_a_card_that_predicts_worse_is_not_green(card):
-    new, y = applicants(6000, 1)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_check_fails_only_where_it_shows_something(card, seed):
+    rng = np.random.default_rng(seed)
+    new, y = applicants(6000, seed + 1)
     assert card.check(new, y).page().colour == "good"
-    assert card.check(new, ~y).page().colour == "unsure"
+    assert card.check(new.drop(columns="sex"), y).decide() == "inconclusive"
+    few = rng.integers(5, 25)
+    assert card.check(new[:few], y[:few]).decide() == "inconclusive"
+
+    for label in (y & (rng.random(6000) < 0.75), rng.permutation(y)):
+        found = card.check(new, label)
+        assert found.decide() == "fail" and "outcome rates" in found.verdict
+    assert card.check(new.assign(pay=new.pay + 1).drop(columns="sex")).decide() == "fail"
 
 
-def test_a_card_that_has_stopped_predicting_is_no_pass(card):
-    new, y = applicants(6000, 1)
-    assert card.check(new, y.mask(y.index % 10 == 0, ~y)).decide() == "pass"
-    found = card.check(new, y.to_numpy()[::-1])
-    assert found.decide() == "inconclusive" and "power to predict" in found.verdict
+def test_a_check_of_no_rows_is_refused(card):
+    with pytest.raises(ValueError, match="no rows"):
+        card.check(applicants(0, 1)[0])
 
 
 @pytest.mark.parametrize("overrides", [0, 0.005])
@@ -134,6 +142,7 @@ def test_the_rows_of_a_few_people_are_no_drift():
     def monthly(n, seed, flagged):
         table, y = applicants(n, seed)
         table = table.assign(person=table.index, flag=1 * (table.index < flagged), repaid=y)
+        table["repaid"] &= table.flag == 0
         return table.loc[table.index.repeat(12)].reset_index(drop=True)
 
     table = monthly(2000, 0, flagged=40)
@@ -143,7 +152,7 @@ def test_the_rows_of_a_few_people_are_no_drift():
     assert card.check(monthly(3000, 1, flagged=1)).moved == ["flag"]
 
 
-@pytest.mark.parametrize(("share", "decision"), [(0, "inconclusive"), (0.02, "pass")])
+@pytest.mark.parametrize(("share", "decision"), [(0, "fail"), (0.02, "pass")])
 def test_a_rare_flag_that_is_wiped_is_no_pass(share, decision):
     table, y = applicants(4000, 0)
     table["bankrupt"] = 1 * (table.index < 120)
@@ -159,16 +168,17 @@ def test_small_drifts_that_add_up_in_the_bands_are_no_pass(card):
         new.assign(pay=new.pay - 0.45, debts=new.debts + (new.index % 2) * (new.debts < 3))
     )
     assert found.moved == [] and found.certificate.decide() == "pass"
-    assert found.decide() == "inconclusive" and "mix of bands" in found.verdict
+    assert found.decide() == "fail" and "mix of bands" in found.verdict
 
 
 def test_only_drift_in_a_used_column_stops_a_pass(card):
     new = applicants(6000, 1)[0]
-    assert card.check(new.assign(idle=new.idle + 9)).decide() == "pass"
-    for pay in (new.pay + 9, new.pay.mask(new.index % 4 == 0)):
+    idle = card.check(new.assign(idle=new.idle + 9))
+    assert idle.decide() == "pass" and "idle" not in idle.drift
+    for pay in (new.pay + 9, new.pay / 10):
         found = card.check(new.assign(pay=pay))
         assert found.certificate.decide() == "pass"
-        assert found.decide() == found.decide(0.5) == "inconclusive"
+        assert found.decide() == found.decide(0.5) == "fail"
         assert "'pay'" in found.page().headline
 
 

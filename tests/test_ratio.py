@@ -115,7 +115,7 @@ def test_a_group_with_nobody_to_count_proves_nothing():
     fresh = np.arange(len(rows)) < 2000
     certificate = with_ratio(prove(rows, fresh, "dp", None, 0), rows, fresh, None, 0, 0.8, 2)
     assert certificate.ratio == 0
-    assert "'c' (0)" in certificate.cause
+    assert "nobody in 'c'" in certificate.cause
     assert not ratio_passes(rows, fresh, "dp", None, 0, 0.001, 2)
 
 

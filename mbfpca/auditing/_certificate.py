@@ -193,16 +193,17 @@ def _explain_repeats(conditions: list[str]) -> str:
     return f"{cause}, so the rows cannot count as different people. {advice}"
 
 
-def _explain_stray_groups(pairs: pd.DataFrame) -> str:
-    'Name the groups of too few people to have a rate, or return "".'
+def _explain_tiny_groups(pairs: pd.DataFrame) -> str:
+    'Name the groups of too few people to have a rate, or else one with nobody counted, or return "".'
     names = dict.fromkeys([*pairs.group, *pairs.other])
     strays = [name for name in names if name.startswith(RARE_GROUP)]
-    if not strays:
-        return ""
-    return (
-        f"Some groups are too small to certify, with under {MIN_PEOPLE} people: {quote_names(strays)}. "
-        f"Pass `min_group_size={MIN_PEOPLE}` to leave only those out."
-    )
+    if strays:
+        return (
+            f"Some groups are too small to certify, with under {MIN_PEOPLE} people: {quote_names(strays)}. "
+            f"Pass `min_group_size={MIN_PEOPLE}` to leave only those out."
+        )
+    absent = [*pairs.group[pairs.people == 0], *pairs.other[pairs.other_people == 0]]
+    return f"The rows are too few: nobody in {absent[0]!r} was counted." if absent else ""
 
 
 def _explain_unproved_gap(pairs: pd.DataFrame, max_gap: float) -> str:
@@ -399,8 +400,8 @@ class Certificate:
                 f"The low ratio is real: at some cut-off, one group is selected at most {self.most_ratio:g} "
                 "times as often as another."
             )
-        if strays := _explain_stray_groups(self.pairs):
-            return strays
+        if tiny := _explain_tiny_groups(self.pairs):
+            return tiny
         if self.max_gap is not None and self.missed_gap:
             return _explain_unproved_gap(self.pairs, self.max_gap)
         assert self.ratios is not None and self.min_ratio is not None  # the ratio was missed

@@ -8,7 +8,7 @@ __all__ = ['verdict_of', 'audit_within_labels', 'with_certified_groups', 'read_n
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #ec9ff23a
 import json
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from os import PathLike
 
@@ -112,23 +112,17 @@ def with_certified_groups(
 
 
 def read_new_rows(
-    table: pd.DataFrame,
-    weight: ColumnLike | None,
-    roles: Roles,
-    reader: ColumnReader,
-    certificate: Certificate,
+    given: GivenRows[pd.DataFrame], roles: Roles, reader: ColumnReader, certificate: Certificate
 ) -> Rows[pd.DataFrame]:
-    "Read new rows with a fitted `reader`, keeping every group that the certificate `certificate` covers."
+    "Read the groups and ids of a raw table, keeping every group that `certificate` covers."
     least_size = roles.protection.min_group_size
     every_group = replace(roles.protection, min_group_size=0, allow_single_group=True)
     roles = replace(roles, protection=every_group)
 
-    given = GivenRows.paired(table, weight=weight)
-    features = reader.transform(table)
     problems: list[ColumnProblem] = []
     given = roles.read(given, reader, problems)
     report(problems)
-    rows = roles.coded(given.with_X(features))
+    rows = roles.coded(given)
     return replace(rows, groups=with_certified_groups(rows.groups, certificate, least_size))
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #4657daeb
@@ -137,11 +131,10 @@ class Check:
     "A check holds the verdict, the drift and the bands of a model on new rows. `print` shows it."
 
     certificate: Certificate | None  # None without the columns that it needs
-    drift: pd.Series  # each column's population stability index
+    drift: pd.Series  # the population stability index of each column that the model uses
     moved: list[str]  # the columns whose drift is large
     notes: list[str]
     audit: Audit | None = None  # only of a model with no limit
-    used: list[str] = field(default_factory=list)  # the columns that the model uses
     checksum: str = ""  # of the model, as in its file and its report
     rows: int = 0
     band_check: BandCheck | None = None  # only of a scorecard
@@ -177,28 +170,30 @@ class Check:
     @property
     def _alarm(self) -> str:
         "Say what shows that the model does not work as it did at the fit, or give an empty string."
-        used = [name for name in self.moved if name in self.used]
-        if used:
-            return f"The model uses columns that have drifted far: {quote_names(used)}."
+        if self.certificate is not None and self.certificate.has_copies:
+            return ""  # a few people, counted many times, differ from the fit's by chance
+        if self.moved:
+            return f"The model uses columns that have drifted far: {quote_names(self.moved)}."
         if self.band_check is not None and self.band_check.has_moved:
             return "The mix of bands has moved far."
-        if self.band_check is not None and self.band_check.has_stopped_predicting:
-            return "The card has lost most of its power to predict the label."
+        if self.band_check is not None and self.band_check.outcomes_have_moved:
+            return "The bands' outcome rates have moved far from those that the card predicts."
         return ""
 
     def _verdict(self) -> Verdict:
-        "Judge by the fit's rule. An alarm makes a pass inconclusive."
+        "Judge by the fit's rule, and fail too if the model does not work as it did."
         if self.certificate is None:
-            finding = "Not checked: the table lacks the columns that a decision needs."
-            return Verdict("inconclusive", finding, "", "the groups must be compared again.")
-        verdict = _judge(self.certificate, self.audit, self.max_auc)
-        if verdict.decision != "pass" or not self._alarm:
+            finding = "The groups were not compared: the table lacks the columns for that."
+            verdict = Verdict("inconclusive", finding, "", "the groups must be compared again.")
+        else:
+            verdict = _judge(self.certificate, self.audit, self.max_auc)
+        if verdict.decision == "fail" or not self._alarm:
             return verdict
         return Verdict(
-            "inconclusive",
+            "fail",
             self._alarm,
             "See that the columns are recorded as they were, or fit again on rows like these. "
-            f"The groups were compared all the same. {verdict.finding}",
+            + verdict.finding,
             f"{verdict.rule} The model must also work as it did at the fit.",
         )
 
@@ -207,9 +202,7 @@ class Check:
         if max_gap is None or self.certificate is None:
             return self._verdict().decision
         decision = self.certificate.decide(max_gap)
-        if decision == "pass" and self._alarm:
-            return "inconclusive"
-        return decision
+        return "fail" if self._alarm else decision
 
     @property
     def verdict(self) -> str:
@@ -239,11 +232,7 @@ class Check:
 
     def _drift_section(self) -> Section:
         "Tabulate each column's stability index."
-        table = {
-            "Column": self.drift.index,
-            "Index": as_text(self.drift, ".3f"),
-            "Used by the model": np.where(self.drift.index.isin(self.used), "yes", "no"),
-        }
+        table = {"Column": self.drift.index, "Index": as_text(self.drift, ".3f")}
         text = (
             "The population stability index. Under 0.1 is stable, and over 0.25 is a large shift. "
             "A column has also moved far if its uncommon values are three times as rare, or as frequent."
@@ -254,7 +243,6 @@ class Check:
         "Build the page that `save` writes."
         verdict = self._verdict()
         summary = [self.drift_in_words]
-        has_changed = bool(self.moved)
         record = {
             "Date of this check": date.today().isoformat(),
             "Checksum in the saved model": self.checksum,
@@ -267,14 +255,13 @@ class Check:
             sections += certificate_sections(self.certificate)
         if self.band_check is not None:
             summary.append(" ".join(self.band_check.in_words()))
-            has_changed |= self.band_check.predicts_worse
             sections.append(self.band_check.section())
         if len(self.drift):
             sections.append(self._drift_section())
         if self.notes:
             sections.append(Section("Notes", items=self.notes))
-        if has_changed:  # which keeps a pass from being green
-            return replace(verdict, reservations=summary).page(sections)
+        if self.band_check is not None and self.band_check.predicts_worse:
+            return replace(verdict, reservations=summary).page(sections)  # so it is not green
         return verdict.page(sections, summary)
 
     def save(self, path: str | PathLike) -> None:
@@ -292,13 +279,10 @@ class Check:
         return "\n".join(lines)
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #99c883d9
-def _read_without_groups(
-    table: pd.DataFrame, weight: ColumnLike | None, roles: Roles, reader: ColumnReader
-) -> Rows[pd.DataFrame]:
-    "Read new rows whose groups cannot be compared, with their `ids` if the table has them."
-    has_ids = all(name in table for name in roles.ids)
-    ids = table[roles.ids] if roles.ids and has_ids else None
-    given = GivenRows.paired(table, weight=weight, ids=ids).with_X(reader.transform(table))
+def _read_without_groups(given: GivenRows[pd.DataFrame], roles: Roles) -> Rows[pd.DataFrame]:
+    "Read the weights of a raw table whose groups cannot be compared, and its `ids` if it has them."
+    if roles.ids and all(name in given.X for name in roles.ids):
+        given = replace(given, ids=given.X[roles.ids])
     return Rows(
         given.drop_zero_weight().X, weight=given.nonzero_weight(), ids=given.nonzero_weight_ids()
     )
@@ -325,7 +309,11 @@ def _read_new_label(
 
 
 def _judge_new_rows(
-    model: BaseEstimator, rows: Rows[pd.DataFrame], output: np.ndarray, pos_label: Hashable
+    model: BaseEstimator,
+    rows: Rows[pd.DataFrame],
+    raw: pd.DataFrame,
+    output: np.ndarray,
+    pos_label: Hashable,
 ) -> tuple[Certificate, Audit | None]:
     "Certify the `output` of new rows against the fit's limits, and audit it if there are none."
     if model.fairness == "dp":  # the label must not change the decision
@@ -341,7 +329,7 @@ def _judge_new_rows(
         certificate = with_ratio(
             certificate, transformed, everyone, pos_label, seed, min_ratio, n_bands
         )
-    certificate = void_if_copied(certificate, rows)
+    certificate = void_if_copied(certificate, rows, raw.drop(columns=model._roles().protected))
     if certificate.has_limit:
         return certificate, None
     audit = audit_within_labels(
@@ -364,18 +352,20 @@ def check_model(
             "of another population. Pass `sample_weight` to give them."
         )
     table = as_table(X)
+    if not len(table):
+        raise ValueError("The table has no rows, so there is nothing to check.")
     roles = model._roles()
-    used = model.columns_.column[model.columns_.used].tolist()
     lacking = [name for name in roles.protected + roles.ids if name not in table]
     if model.fairness != "dp" and y is None:
         lacking.append("the label")
 
     with user_call(model.get_params()) as notes, config_context(transform_output="default"):
+        given = GivenRows.paired(table, weight=sample_weight).with_X(table)
         if lacking:
-            rows = _read_without_groups(table, sample_weight, roles, model.reader_)
+            raw = _read_without_groups(given, roles)
         else:
-            rows = read_new_rows(table, sample_weight, roles, model.reader_, model.certificate_)
-        model._read(table)
+            raw = read_new_rows(given, roles, model.reader_, model.certificate_)
+        rows = raw.with_X(model._read(raw.X))
         pos_label = model.pos_label_
         if y is not None:
             labelled = GivenRows.paired(table, y=y, weight=sample_weight)
@@ -397,14 +387,13 @@ def check_model(
         if lacking:
             notes.append(f"A decision needs {quote_names(lacking)}.")
         else:
-            certificate, audit = _judge_new_rows(model, rows, output.X, pos_label)
+            certificate, audit = _judge_new_rows(model, rows, raw.X, output.X, pos_label)
     return Check(
         certificate=certificate,
         drift=drift,
         moved=moved,
         notes=notes,
         audit=audit,
-        used=used,
         checksum=checksum_of(model),
         rows=len(rows),
         band_check=band_check,

@@ -28,7 +28,7 @@ from ...estimators._base import restore_on_error
 from ...fairness._attributes import Continuous, Protection
 from ...fairness._groups import label_strata
 from ...reports._page import Page
-from ...rows._container import Attributes, Rows, Table, split
+from ...rows._container import Attributes, GivenRows, Rows, Table, split
 from ...rows._sources import ColumnLike, TableLike
 from .._messages import suppress_warnings, user_call
 from ..columns._encoding import Bins
@@ -155,11 +155,15 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
             self._check_settings()
             rng = generator(self.random_state)
 
-            rows, left_out = self._read_for_fit(X, y, sample_weight)
+            table = as_table(X)
+            rows, left_out = self._read_for_fit(table, y, sample_weight)
             train, held_out = self._split(rows, rng)
             forecast = Forecast(train, self.fairness, self.pos_label_, held_out.sum() / len(train))
             candidates = self._propose(train, forecast, left_out)
-            chosen = self._choose(candidates, rows, held_out, rng)
+            chosen, certificate = self._choose(candidates, rows, held_out, rng)
+            raw = table.drop(columns=names_of(self.protected))
+            raw = GivenRows.paired(raw, weight=sample_weight).drop_zero_weight().X
+            self.certificate_ = void_if_copied(certificate, rows, raw)
             self._adopt(chosen.step, rows, held_out, left_out)
 
             warn_if_poor_choice(chosen, candidates, self.certificate_, forecast, len(rows))
@@ -263,10 +267,9 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         self.pos_label_ = None if label is None else label.positive
 
     def _read_for_fit(
-        self, X: TableLike, y: ColumnLike | None, sample_weight: ColumnLike | None
+        self, table: pd.DataFrame, y: ColumnLike | None, sample_weight: ColumnLike | None
     ) -> tuple[Rows[pd.DataFrame], dict[str, str]]:
         "Learn how to read the table. Return its rows, and the reason for each column left out."
-        table = as_table(X)
         self.reader_ = ColumnReader(
             self.missing, self.categorical, self.decimal, self.thousands, self.numeric
         )
@@ -298,13 +301,11 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         rows: Rows[pd.DataFrame],
         held_out: np.ndarray,
         rng: np.random.Generator,
-    ) -> Candidate[Step]:
-        "Test the candidates on the held-out rows, set `certificate_`, and return the one chosen."
+    ) -> tuple[Candidate[Step], Certificate]:
+        "Test the candidates on the held-out rows, and return the one chosen with its certificate."
         seed = int(rng.integers(2**31))
         test = HoldoutTest(rows, held_out, self.fairness, self.pos_label_, seed, self._limits())
-        chosen, certificate = choose(candidates, self._level_function(rows.X, candidates), test)
-        self.certificate_ = void_if_copied(certificate, rows)
-        return chosen
+        return choose(candidates, self._level_function(rows.X, candidates), test)
 
     def _evaluate(
         self, rows: Rows[pd.DataFrame], held_out: np.ndarray, rng: np.random.Generator

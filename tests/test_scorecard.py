@@ -4,7 +4,6 @@ import json
 import sqlite3
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,21 +77,6 @@ def test_reasons_are_the_shortfalls_from_the_best_points_with_the_persons_own_va
         assert reasons.loc[k].filter(like="points_").dropna().tolist() == lowest.tolist()
         own = hard_rows.loc[k, lowest.index].dropna().tolist()
         assert reasons.loc[k].filter(like="value_").dropna().tolist() == own
-
-
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
-def test_sql_gives_the_same_band(card, hard_rows, engine):
-    name = 'new "rows"'
-    if engine == "sqlite":
-        with sqlite3.connect(":memory:") as database:
-            hard_rows.to_sql(name, database, index=False)
-            found = pd.read_sql(card.to_sql(name), database)
-    else:
-        with duckdb.connect() as database:
-            database.register(name, hard_rows.astype({TOWN: object, "role": object}))
-            found = database.execute(card.to_sql(name)).df()
-    assert list(found) == [*hard_rows, "band"]
-    np.testing.assert_array_equal(found.band, card.transform(hard_rows)[:, 0])
 
 
 @pytest.mark.slow

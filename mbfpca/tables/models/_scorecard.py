@@ -21,6 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import Seed, check_choice, check_number, require_columns
+from ..._format import checksum_of
 from ..._threads import serial_blas
 from ...auditing._certificate import quote_names
 from ...fairness._attributes import Continuous
@@ -45,7 +46,7 @@ from mbfpca.tables.models._bands import (
     cards_for,
     score_of,
 )
-from ._chain import TableModel
+from ._chain import EMPTY_CHOICES, TableModel
 from ._choice import Candidate, Forecast, Limits, sequence_ending_with
 from mbfpca.tables.models._points import (
     Likelihood,
@@ -461,10 +462,11 @@ class FairScorecard(TableModel[Card]):
     def to_sql(
         self, table: str | Sequence[str], *, band: str = "band", details: bool = False
     ) -> str:
-        """Write a SELECT of the table's columns and the band, under a comment with the `verdict`.
+        """Write a SELECT of the table's columns and the band, under the `verdict` and the checksum.
 
         It runs in SQLite, DuckDB and PostgreSQL. The band is NULL where Python would refuse a value
-        of the row, or where SQL cannot be sure of one.
+        of the row, or where SQL cannot be sure of one. Numbers that are stored as text must be cast
+        first, or they may get NULL or the database's error.
 
         Parameters
         ----------
@@ -478,9 +480,14 @@ class FairScorecard(TableModel[Card]):
             a name, the band's name goes before it, as in `band_score`.
         """
         check_is_fitted(self)
+        check_choice("empty", self.empty, EMPTY_CHOICES)
+        refused = (self.never_blank_, self.never_rare_) if self.empty == "error" else ((), ())
         columns = list(self.feature_names_in_)
-        query = to_select(table, self.reader_, self.encoder_, self.card_, columns, band, details)
-        return as_comment(self.verdict) + query
+        query = to_select(
+            table, self.reader_, self.encoder_, self.card_, columns, band, details, *refused
+        )
+        checksum = f"Checksum of the saved model: {checksum_of(self)}"
+        return as_comment(self.verdict) + as_comment(checksum) + query
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         return np.array(["band"], object)

@@ -255,7 +255,9 @@ def applicants(rng, n):
             "noise": 1.0,
         }
     )
-    risk = table.pay + table.savings.fillna(0) + 2 * (table.home == "Owns") - 2 * (table.job == "ab")
+    risk = (
+        table.pay + table.savings.fillna(0) + 2 * (table.home == "Owns") - 2 * (table.job == "ab")
+    )
     return table, rng.random(n) < expit(risk)
 
 

@@ -313,6 +313,12 @@ def test_a_rare_stand_in_costs_the_encoder_that_value_and_not_its_column(jobs):
     assert not model.stand_ins_.used.any()
 
 
+def test_a_limit_on_the_gap_draws_no_advice_on_the_limit_that_it_replaces(X):
+    table = X[["sex", "pay"]].assign(small=np.arange(400) % 40 == 0)
+    said = notes(table, tau="auto", max_gap=0.5, n_components=1)
+    assert "keeps only" in said and "max_auc" not in said
+
+
 def test_the_default_width_is_not_blamed_for_a_table_of_one_column(X):
     table = X[["sex", "age"]]
     assert fitted(table).transform(table).shape == (400, 1)

@@ -513,7 +513,8 @@ def _shortfalls(
         message = f"To hide the groups, the projection keeps only {kept:.0%} of {what}."
         if outcome.components_lost:
             message += f" It gave up {outcome.components_lost} of its {problem.d} components, which are zeros."
-        advice = "Pass `max_auc` to set a higher limit, or `min_variance` to keep more whatever it leaks."
+        higher_limit = "`max_auc` to set a higher limit, or " if model.max_auc < 1 else ""
+        advice = f"Pass {higher_limit}`min_variance` to keep more whatever it leaks."
         yield Shortfall(UserWarning, message, advice)
 
 

@@ -148,9 +148,9 @@ def test_keeping_every_column_cannot_meet_tau(data, tau):
 
 def test_a_warning_points_at_the_caller_past_scikit_learns_wrapper(people, one_probe):
     hired = people.pop("hired")
-    card = FairScorecard("sex", max_gap=0.5).fit(people, hired)
-    people.loc[0, "city"] = "Kiel"
-    with pytest.warns(UserWarning, match="not seen in training") as caught:
+    card = FairScorecard("sex", max_gap=0.5, empty="average").fit(people, hired)
+    people.loc[0, "age"] = np.nan
+    with pytest.warns(UserWarning, match="scored as average") as caught:
         card.transform(people)
     assert caught[0].filename == __file__
 

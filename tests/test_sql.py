@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
-from databases import DuckDB, SQLite, in_duckdb, in_postgresql, in_sqlite
+from databases import DuckDB, PostgreSQL, SQLite, in_duckdb, in_postgresql, in_sqlite
 from drawn import SEEDS, draw_table
 
 from mbfpca import FairScorecard
@@ -117,10 +117,13 @@ def test_text_is_never_another_category_than_pythons(database, known, notation, 
     texts = [*plain, *odd, "nan", "1,5", "10,0", "-1.000", "-.5", *scrambled(pieces)]
     positions = category_positions(notation.blank(pd.Series(texts)), [*known, ""], any_case)
     expected = np.where(positions < 0, len(known) + 1, positions)
-    found = np.array(bins_in(database, category_lookup("x", known, notation, any_case), texts))
-    assert np.array(texts)[(found != expected) & (found != NULL)].tolist() == []
-    assert NULL not in found[: len(plain)]
-    assert (found == NULL).mean() < 0.25
+    lookup = category_lookup("x", known, notation, any_case)
+    collations = ["", 'COLLATE "en-x-icu"'] if isinstance(database, PostgreSQL) else [""]
+    for collation in collations:
+        found = np.array(bins_in(database, lookup, texts, f"TEXT {collation}"))
+        assert np.array(texts)[(found != expected) & (found != NULL)].tolist() == []
+        assert NULL not in found[: len(plain)]
+        assert (found == NULL).mean() < 0.25
 
 
 @pytest.mark.parametrize(

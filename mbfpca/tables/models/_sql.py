@@ -157,7 +157,10 @@ def _as_cell(form: str) -> str:
 def _in_any_case(form: str, exceptions: list[str]) -> str:
     "Write the condition that `cell` is `form` but for the case of A to Z, and is no exception."
     form = _as_cell(form)
-    conditions = [f"LOWER(cell) = LOWER({_text(form)})"]
+    literal = _text(form)
+    if form.lower() != fold_case(form):  # so that PostgreSQL folds both in the column's collation
+        literal = f"SUBSTR(cell, 1, 0) || {literal}"
+    conditions = [f"LOWER(cell) = LOWER({literal})"]
     if not form.isascii():
         pattern = "".join("_" if each.isascii() else each for each in form)
         conditions.append(f"cell LIKE {_text(pattern)}")

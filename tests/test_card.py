@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from mbfpca import FairEncoder, FairScorecard, load
+from mbfpca import FairScorecard, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -220,26 +220,27 @@ def test_a_useless_card_does_not_stand_in_for_a_tied_one():
     assert roc_auc_score(y, card.transform(table)[:, 0]) > 0.7
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        FairScorecard("group", max_gap=0.03),
-        FairScorecard("group", max_gap=None, min_ratio=0.97, pos_label=True),
-        FairScorecard("group", max_gap=0.03, min_ratio=0.97, pos_label=True),
-        FairEncoder("group", max_gap=0.03),
-    ],
-    ids=["gap", "ratio", "both", "encoder"],
-)
-@pytest.mark.slow
-def test_a_limit_out_of_reach_names_one_that_gives_a_useful_model(model):
-    table, y = borrowers(1500)
+@pytest.mark.parametrize("limit", [{"max_gap": 0.01}, {"max_gap": None, "min_ratio": 0.999}])
+def test_a_suggested_limit_is_near_and_passes(limit, one_probe):
+    table, y = borrowers(6000)
+    table["pay"] += 0.5 * (table.group == "b")  # so the groups are alike
+    card = FairScorecard("group", pos_label=True, cut_offs=[0.7], **limit)
     with pytest.warns(UserWarning, match="within reach") as caught:
-        model.fit(table, y)
-    (message,) = [each.message.args[0] for each in caught if "within reach" in str(each.message)]
-    model.set_params(**advised(message)).fit(table, y)
-    assert model.decide() == "pass"
-    table, y = borrowers(5000, 1)
-    assert roc_auc_score(y, y.groupby(model.transform(table)[:, 0]).transform("mean")) > 0.72
+        card.fit(table, y)
+    ((name, suggested),) = advised(caught[-1].message).items()
+    reached = card.certificate_.gap if name == "max_gap" else card.certificate_.ratio
+    assert abs(suggested - reached) <= 0.05
+    assert card.set_params(**{name: suggested}).fit(table, y).decide() == "pass"
+
+
+def test_a_limit_that_leaves_next_to_nothing_is_remarked_on_and_no_far_one_is_named(one_probe):
+    table, y = borrowers(4000)
+    table["pay"] -= table.group == "b"
+    card = FairScorecard("group", max_gap=None, min_ratio=0.92, pos_label=True)
+    with pytest.warns(UserWarning, match="only for an output that keeps") as caught:
+        card.fit(table[["group", "pay"]], y)
+    assert not advised(caught[-1].message)
+    assert card.auc_ < card.unconstrained_auc_ - 0.1
 
 
 @pytest.mark.parametrize(

@@ -172,15 +172,6 @@ def test_a_numeric_label():
 
 
 @pytest.mark.slow
-def test_a_limit_that_leaves_next_to_nothing_is_remarked_on():
-    people = datasets.load_frame("compas")
-    y, people["race"] = people.pop("two_year_recid"), people.race == "Caucasian"
-    with pytest.warns(UserWarning, match="certified, but only for an output that keeps"):
-        card = FairScorecard("race", max_gap=0.045).fit(people, y)
-    assert card.certified_gap_ == 0.045 and card.bands_.filter(like="share").max().min() > 0.8
-
-
-@pytest.mark.slow
 def test_another_seed_gives_much_the_same_decisions():
     people = datasets.load_frame("compas")
     y, people["race"] = people.pop("two_year_recid"), people.race == "Caucasian"

@@ -91,13 +91,14 @@ header{border-left:.5rem solid;padding:1rem 1.2rem}header p{margin-bottom:0}.wid
 th,td{text-align:left;padding:.4rem .6rem;border-bottom:1px solid #ddd;vertical-align:top}
 td:last-child{overflow-wrap:anywhere;min-width:5rem}img{max-width:100%;vertical-align:top}
 @media(max-width:40rem){table{font-size:.8rem}th,td{padding:.3rem} }
-@media print{body{font-size:10pt;margin:0}header{print-color-adjust:exact}img{max-width:48%}
-h2,h2+p{break-after:avoid}tr,img,li{break-inside:avoid}th,td{padding:.15rem .4rem}.wide{overflow:visible} }
+@media print{body{font-size:9.5pt;line-height:1.35;margin:0}h1{font-size:13pt}h2{font-size:11pt;margin:1rem 0 .3rem}
+p{margin:.4rem 0}header{print-color-adjust:exact}img{max-width:48%}.new-page{break-before:page}
+h2,h2+p{break-after:avoid}tr,img,li,.short{break-inside:avoid}th,td{padding:.15rem .4rem}.wide{overflow:visible} }
 </style></head><body>
 <header class="{{ colour }}"><h1>{{ headline }}</h1>{% for text in summary %}<p>{{ text }}</p>{% endfor %}</header>
-{% for section in sections %}<h2>{{ section.heading }}</h2>{% if section.text %}<p>{{ section.text }}</p>{% endif %}
+{% for section in sections %}<h2{% if section.starts_page %} class="new-page"{% endif %}>{{ section.heading }}</h2>{% if section.text %}<p>{{ section.text }}</p>{% endif %}
 {% for title, figure in section.pictures.items() %}<img alt="{{ title }}" src="{{ data_url(figure) }}">{% endfor %}
-{% if section.table is not none %}<div class="wide"><table>{% if section.table.columns | join %}
+{% if section.table is not none %}<div class="wide"><table{% if section.table | length < 10 %} class="short"{% endif %}>{% if section.table.columns | join %}
 <thead><tr>{% for name in section.table.columns %}<th>{{ name }}</th>{% endfor %}</tr></thead>{% endif %}
 {% for row in section.table.values %}<tr>{% for text in row %}<td>{{ text }}</td>{% endfor %}</tr>
 {% endfor %}</table></div>{% endif %}
@@ -118,12 +119,7 @@ def as_text(values: pd.Series, form: str) -> pd.Series:
 
 def listing(pairs: Mapping[str, object]) -> pd.DataFrame:
     "Lay out names and their values as a table of two columns, with no header."
-    rows = []
-    for name, value in pairs.items():
-        if isinstance(value, tuple):  # a saved model has a list, and its report must be the same
-            value = list(value)
-        rows.append((name, str(value)))
-    return pd.DataFrame(rows, columns=["", ""])
+    return pd.DataFrame([(name, str(value)) for name, value in pairs.items()], columns=["", ""])
 
 
 class Section(NamedTuple):
@@ -134,6 +130,7 @@ class Section(NamedTuple):
     table: pd.DataFrame | None = None  # of text
     pictures: Mapping[str, "FigureBase"] = {}  # by their alternative text
     items: Sequence[str] = ()
+    starts_page: bool = False  # on paper
 
 
 class Page(NamedTuple):

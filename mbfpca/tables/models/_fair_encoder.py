@@ -19,7 +19,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from ..._checks import Seed, check_number, is_auto, warn
-from ...auditing._leakage import MAX_AUC, LeakError
+from ...auditing._leakage import CURVE_SHARES, MAX_AUC, LeakError
 from ...estimators._mbfpca import MbFPCA
 from ...fairness._attributes import Continuous
 from ...rows._container import Rows, read_target
@@ -33,6 +33,7 @@ from ._choice import Candidate, Forecast, Limits, pareto_front
 from ._quantizer import FairQuantizer
 from ..reports._check import verdict_of
 from ..reports._columns import Explanation, explain_decisions, find_stand_ins
+from ..reports._cost import baseline_leakage
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #d2ed3ce6
 def encode(encoder: TableEncoder, train: Rows[pd.DataFrame]) -> Rows[sparse.csr_array]:
@@ -250,6 +251,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
     empty: str = "error"
     numeric: str | Sequence[str] | None = None
 
+    _curve_shares: ClassVar[tuple[float, ...]] = CURVE_SHARES
     saved_as: ClassVar[str] = "FairEncoder"
     saved_fields: ClassVar[dict[str, type]] = TableModel.saved_fields | {
         "encoder_": TableEncoder,
@@ -445,6 +447,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
                 f"{verdict_of(self).details} Pass `n_components` to keep fewer, or `max_gap` to "
                 "certify a limit on the gap, or `max_auc=1` to accept the leak."
             )
+        self.baseline_ = baseline_leakage(rows, held_out, rng)
         figures = self.audit_.figures
         predicts_poorly = self.audit_.useless
         if "accuracy" in figures:

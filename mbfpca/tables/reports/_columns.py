@@ -25,6 +25,7 @@ from ...rows._sources import TableLike
 from ..columns._encoding import Bins
 from mbfpca.tables.reports._cost import (
     COST_COLUMNS,
+    MAX_LEAVES,
     cost_at_equal_rates,
     fit_ranking,
     has_positive_end,
@@ -302,7 +303,10 @@ def explain_decisions(
         cost = cost_at_equal_rates(people, level, score, fairness, pos_label)
         if not rows.y.is_quantity:
             auc = _auc(level, target[counted], people.weights)
-            ranked = score if unconstrained_bands is None else unconstrained_bands[counted]
+            if unconstrained_bands is None:  # levels are compared with bands, and not with a score
+                ranked = np.ceil(MAX_LEAVES * stats.rankdata(score) / len(score))
+            else:
+                ranked = unconstrained_bands[counted]
             unconstrained_auc = _auc(ranked, target[counted], people.weights)
     return Explanation(
         selection=selection,

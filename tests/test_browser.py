@@ -29,8 +29,8 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(cli, one_probe, peo
         page.goto(address)
 
         text = page.inner_text("body")
-        assert text.splitlines()[0] in output  # the verdict comes first
-        assert text.index("Before and after") < text.index("Settings") < text.index("Limits")
+        assert text.splitlines()[0].removeprefix("Audited for sex. ") in output  # the verdict
+        assert text.index("Who is selected") < text.index("Signed") < text.index("The full audit")
         assert MARKUP in text and FORMULA in text and "<script>" in text
         assert page.title() == "Fair PCA report"
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4

@@ -310,11 +310,8 @@ def test_everything_shows_one_certificate(signed, tmp_path):
         signed.audit_.certificate is signed.certificate_
         and str(signed.certificate_) in signed.audit_.verdict
     )
-    assert (
-        headline(loaded.save_report, tmp_path)
-        == headline(loaded.audit_.save, tmp_path)
-        == str(signed.certificate_)
-    )
+    assert headline(loaded.audit_.save, tmp_path) == str(signed.certificate_)
+    assert loaded.report_page().summary[0].endswith(str(signed.certificate_))
     pd.testing.assert_frame_equal(loaded.certificate_.pairs, signed.certificate_.pairs)
 
 

@@ -57,24 +57,20 @@ def test_a_rare_label_does_not_hide_the_unconstrained_gap():
         gap = np.ptp(selected.groupby(new.sex).mean())
         assert cut_off.unconstrained_gap == pytest.approx(gap, abs=0.04)  # three standard errors
     assert model.cost_.unconstrained_gap.max() > 0.08 > model.cost_.gap.max()
-    page = model.report_page()
-    assert not section(page, "Before and after").table[""].str.contains("Gap|Ratio").any()
     # The audit's classifier selects almost nobody, so its gap and its accuracy would mislead.
-    assert "dp_gap" not in page.html and "of the time" not in " ".join(page.summary)
+    assert not re.search("dp_gap|accuracy", model.report_page().html)
 
 
-def test_the_report_draws_the_rates_and_the_points_and_gives_the_direction(card):
+def test_the_report_draws_the_rates_lists_the_points_and_gives_the_direction(card):
     page = card.report_page()
     assert card.label_.direction in " ".join(page.summary)
-    (chart,) = section(page, "Selection rates").pictures.values()
+    (chart,) = section(page, "How parity is reached").pictures.values()
     (ax,) = chart.axes
     for line, name in zip(ax.lines, ax.get_legend().texts, strict=True):
         rates = card.selection_.rate[card.selection_.group == name.get_text()]
         np.testing.assert_allclose(line.get_ydata(), [100, *100 * rates])
-    bars = section(page, "The points").pictures
-    assert list(bars) == ["pay", "debts"]
-    points = card.points_.query("column == 'debts' and rows > 0")
-    assert [bar.get_width() for bar in bars["debts"].axes[0].patches] == points.points.tolist()
+    points = card.points_.query("column != 'idle' and rows > 0").points
+    assert section(page, "The points").table.Points.astype(int).tolist() == points.tolist()
     for encoded in re.findall('base64,([^"]*)', page.html):
         drawn = ElementTree.fromstring(base64.b64decode(encoded))
         assert "nan" not in " ".join(part.get("d", "") for part in drawn)
@@ -197,9 +193,9 @@ def test_a_check_names_its_model_and_keeps_its_groups(card, cli):
 
 
 def test_the_ratio_is_stated_and_checked_again(ratio_card, card):
-    stated = section(ratio_card.report_page(), "Selection rates").text
-    assert "at least 0.6 is certified" in stated and "bands below" in stated
-    assert "No ratio is certified:" in section(card.report_page(), "Selection rates").text
+    stated = " ".join(ratio_card.report_page().summary)
+    assert "at least 0.6 times as often" in stated and "low bands" in stated
+    assert "No ratio is certified:" in section(card.report_page(), "Who is selected").text
 
     new = applicants(20_000, 1)[0]
     found = ratio_card.check(new)
@@ -215,7 +211,7 @@ def test_an_old_card_is_reported_and_checked_with_what_it_has():
     old = load(SAVED / "v3/scorecard.json")
     rows = pd.read_csv(SAVED / "v3/rows.csv")
     page = old.report_page()
-    assert section(page, "The points").pictures and "training rows" in page.html
+    assert len(section(page, "The points").table) and "training rows" in page.html
     found = old.check(rows, old.predict(rows))
     assert found.band_drift is None and found.auc == 1
     assert "saved without its mix of bands" in found.page().html

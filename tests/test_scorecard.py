@@ -121,7 +121,7 @@ def test_it_is_saved_whole_and_its_report_names_the_file(card, hard_rows, tmp_pa
     for words in (
         "repaid",
         "Four-fifths",
-        "Only the band is certified",
+        "of the band alone",
         "legal advice",
         "O&#39;Fallon",
     ):

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from mbfpca import FairEncoder, FairScorecard, datasets, load
 from mbfpca.auditing._leakage import LeakError
+from mbfpca.tables.reports._report import model_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -42,7 +43,7 @@ def assert_says(model, decision):
     assert model.decide() == decision
     assert model.verdict.startswith(f"{decision.capitalize()}. ")
     page = model.report_page()
-    assert page.summary[0].startswith(f"Decision: {decision}. The rule: ")
+    assert page.summary[0].startswith(f"Decision: {decision}. ")
     assert decision == "pass" or page.colour != "good"
     if isinstance(model, FairScorecard):
         assert model.to_sql("t").startswith(f"-- {decision.capitalize()}. ")
@@ -51,9 +52,35 @@ def assert_says(model, decision):
 def test_a_certified_card_passes_everywhere(card):
     assert_says(card, "pass")
     text = words_of(card.report_page())
-    assert "at most 20.0 points" in text
+    assert text.count("20.0") == 1 and "by over 20.0 percentage points" in text
     assert "both chose this model" in text
     assert "did not see" not in text
+
+
+def test_a_card_that_needed_no_adjusting_says_so_and_reports_no_audit(card):
+    page = card.report_page()
+    assert page.headline == "Certified for sex: a scorecard of the chance of repaid = True"
+    text = words_of(page)
+    assert "Nothing was adjusted" in text
+    assert not re.search("MMD|[Ll]eakage|classifier|test_size|, no limit", text)
+    assert "max_gap=0.2, protected='sex'" in text
+
+
+def test_the_first_page_compares_bands_with_bands_at_the_same_selection_rate(one_probe):
+    table, y = borrowers(4000)
+    table["pay"] += 0.8 * (table.sex == "m")
+    card = FairScorecard("sex", max_gap=0.1, cut_offs=[0.5], drop="rent").fit(table, y)
+    read, selected, cost, *_ = model_page(card, source="loans.csv").sections
+    assert re.search("loans.csv.*'rent': dropped", read.table.to_csv(), re.DOTALL)
+
+    least, most = card.selection_.sort_values("rate").itertuples()
+    assert selected.table["Least selected"].item() == f"{least.group}: {least.rate:.1%}"
+    assert selected.table["Most selected"].item() == f"{most.group}: {most.rate:.1%}"
+
+    # Two bands reach a far lower AUC than the score behind them, and fairness is not the cause.
+    free = FairScorecard("sex", max_gap=0.9, cut_offs=[0.5], drop="rent").fit(table, y)
+    assert card.adjusted_ and not free.adjusted_
+    assert f"{card.auc_:.3f}, against {free.auc_:.3f}" in cost.text
 
 
 def test_an_uncertified_card_says_so_in_sql_that_still_runs():
@@ -72,7 +99,7 @@ def test_an_uncertified_card_says_so_in_sql_that_still_runs():
 def test_a_report_that_passes_by_audit_gives_its_rule_and_variance_and_no_gap(encoder):
     assert_says(encoder, "pass")
     text = words_of(encoder.report_page())
-    assert "AUC above 0.6" in text
+    assert "AUC is over 0.6" in text
     assert f"{encoder.projection_.explained_variance_ratio_.sum():.1%} of the variance" in text
     assert not re.search("certified_gap|nothing is proved|The certificate", text)
 

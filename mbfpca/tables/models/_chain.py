@@ -48,7 +48,6 @@ from mbfpca.tables.models._choice import (
 )
 from ..reports._check import Check, audit_within_labels, check_model, verdict_of
 from ..reports._columns import Explanation, warn_of_stand_ins
-from ..reports._cost import baseline_figures
 from ..reports._report import model_page
 
 # %% ../../../nbs/5_tables/internals/models/01_chain.ipynb #8ea9d4eb
@@ -99,6 +98,8 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
     empty: str
     numeric: str | Sequence[str] | None
     max_auc: float  # only of an encoder, since a scorecard always has a certificate's limit
+
+    _curve_shares: ClassVar[tuple[float, ...]] = ()  # only an encoder's audit has a learning curve
 
     label_: LabelRecord | None  # None without a label
     bins_: Bins  # the training rows' distribution, to measure drift against
@@ -217,7 +218,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         return model_page(self, notes)
 
     def save_report(self, path: str | PathLike) -> None:
-        "Write the fit's full report, as one self-contained HTML page."
+        "Write the fit's report, as one self-contained HTML page."
         self.report_page().save(path)
 
     def __sklearn_tags__(self) -> Tags:
@@ -312,10 +313,9 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
     ) -> None:
         "Audit and explain the chosen model. Nothing here changes its output or its certificate."
         output = rows.with_X(self._output(rows.X))
-        self.audit_ = audit_rows(
-            output, held_out, AuditSettings(self.pos_label_), rng, self.certificate_
-        )
-        self.baseline_ = baseline_figures(rows, held_out, self.pos_label_, rng)
+        settings = AuditSettings(self.pos_label_, curve_shares=self._curve_shares)
+        self.audit_ = audit_rows(output, held_out, settings, rng, self.certificate_)
+        self.baseline_ = pd.DataFrame()  # only an encoder measures the raw columns' leakage
         with suppress_warnings():
             explanation = self._explain(rows, output, held_out, rng)
         columns = self.columns_.merge(explanation.columns, "left")

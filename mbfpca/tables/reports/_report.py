@@ -108,8 +108,8 @@ def _input_section(model: BaseEstimator, source: str | None) -> Section:
         "File": source,
         "Outcome": model.label_ or model.label_name_ or "none",
         "Weights": model.weight_name_,
-        "Rows": f"{model.n_rows_['training']:,} to fit the model, "
-        f"and {model.n_rows_['aside']:,} set aside to {purpose}",
+        "Split": f"{model.n_rows_['training']:,} rows to fit the model, "
+        f"and {model.n_rows_['aside']:,} rows set aside to {purpose}",
         "Columns used": f"{columns.used.sum()}, which the tables list",
     }
     left_out = [

@@ -79,8 +79,8 @@ def test_a_class_that_the_fit_never_saw_is_named(graded, method):
 def test_a_check_does_not_pass_without_a_class_that_it_compares(graded):
     model, y = graded
     assert model.check(X, y).decide() == "pass"
-    assert model.check(X[~GOOD], y[~GOOD]).decide() == "inconclusive"
-    assert model.check(X[GOOD], y[GOOD]).decide() == "inconclusive"
+    assert model.check(X[~GOOD], y[~GOOD]).certificate.decide() == "inconclusive"
+    assert model.check(X[GOOD], y[GOOD]).certificate.decide() == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -96,9 +96,11 @@ p{margin:.4rem 0}header{print-color-adjust:exact}img{max-width:48%}.new-page{bre
 h2,h2+p{break-after:avoid}tr,img,li,.short{break-inside:avoid}th,td{padding:.15rem .4rem}.wide{overflow:visible} }
 </style></head><body>
 <header class="{{ colour }}"><h1>{{ headline }}</h1>{% for text in summary %}<p>{{ text }}</p>{% endfor %}</header>
-{% for section in sections %}<h2{% if section.starts_page %} class="new-page"{% endif %}>{{ section.heading }}</h2>{% if section.text %}<p>{{ section.text }}</p>{% endif %}
+{% for section in sections %}<h2{% if section.starts_page %} class="new-page"{% endif %}>{{ section.heading }}</h2>
+{% if section.text %}<p>{{ section.text }}</p>{% endif %}
 {% for title, figure in section.pictures.items() %}<img alt="{{ title }}" src="{{ data_url(figure) }}">{% endfor %}
-{% if section.table is not none %}<div class="wide"><table{% if section.table | length < 10 %} class="short"{% endif %}>{% if section.table.columns | join %}
+{% if section.table is not none %}<div class="wide"><table{% if section.table | length < 10 %} class="short"{% endif %}>
+{% if section.table.columns | join %}
 <thead><tr>{% for name in section.table.columns %}<th>{{ name }}</th>{% endfor %}</tr></thead>{% endif %}
 {% for row in section.table.values %}<tr>{% for text in row %}<td>{{ text }}</td>{% endfor %}</tr>
 {% endfor %}</table></div>{% endif %}

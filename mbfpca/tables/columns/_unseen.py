@@ -63,14 +63,14 @@ class UnseenValuesWarning(UserWarning):
 
     def __str__(self) -> str:
         kinds = {
-            "Empty values": self.empty,
-            "Categories that were rare or not seen in training": self.unseen,
+            "Empty values are scored as average": self.empty,
+            "Categories that were rare or not seen in training are pooled": self.unseen,
         }
         sentences = []
         for kind, counts in kinds.items():
             listed = [f"{name!r}: {count} of {self.rows} rows" for name, count in counts.items()]
             if listed:
-                sentences.append(f"{kind} are scored as average ({'; '.join(listed)}).")
+                sentences.append(f"{kind} ({'; '.join(listed)}).")
         return " ".join(sentences)
 
 

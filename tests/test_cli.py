@@ -15,6 +15,7 @@ from mbfpca import FairEncoder, FairScorecard, datasets, load
 from mbfpca.cli._commands import STATUS
 from mbfpca.cli._main import parsers
 from mbfpca.cli._messages import as_flags, in_flags
+from mbfpca.tables.reports._report import model_page
 
 FIT = "fit people.csv --sensitive sex --label hired -o out"
 
@@ -41,7 +42,7 @@ def test_fit_writes_one_row_for_each_and_leaves_out_what_is_protected(fitted, pe
     assert isinstance(model, FairEncoder)
     assert f"{model.audit_.leakage:.2f}" in Path("out/report.html").read_text(encoding="utf-8")
     assert model.columns_.used.any()
-    model.save_report("again.html")
+    model_page(model, source="people.csv").save("again.html")
     assert Path("again.html").read_bytes() == Path("out/report.html").read_bytes()
     assert "121 rows set aside" in Path("out/report.html").read_text(encoding="utf-8")
 
@@ -50,12 +51,14 @@ def test_transform_matches_columns_by_name_and_explains_new_categories(cli, fitt
     new = people.drop(columns=["sex", "hired"]).iloc[:3, ::-1].assign(extra="x")
     new.assign(city=["Köln", "Bonn", "Kiel"]).to_csv("new.csv", index=False)
     status, _, messages = cli("transform out/model.json new.csv -o z.csv")
-    assert status == 0 and "'city'" in messages and "none of the known" in messages
+    assert status == 2 and "row 4, column 'city'" in messages and "--empty average" in messages
+    status, _, messages = cli("transform out/model.json new.csv --empty average -o z.csv")
+    assert status == 0 and "'city': 1 of 3 rows" in messages and "not certified" in messages
     np.testing.assert_allclose(pd.read_csv("z.csv")[:2], fitted[:2], atol=1e-12)
 
-    new.drop(columns="pay").to_csv("new.csv", index=False)
+    new.drop(columns="age").to_csv("new.csv", index=False)
     status, _, messages = cli("transform out/model.json new.csv -o other.csv")
-    assert status == 2 and "no column 'pay'" in messages and not Path("other.csv").exists()
+    assert status == 2 and "no column 'age'" in messages and not Path("other.csv").exists()
 
 
 @pytest.mark.slow
@@ -259,6 +262,39 @@ def test_the_status_of_a_card_is_its_verdict(cli, one_probe, people):
     )
     assert status == 3 and load("card/model.json").certificate_.missed
     assert "Inconclusive." in output and "`" not in output
+    card = load("card/model.json")
+    assert f"AUC {card.auc_:.3f}, against {card.unconstrained_auc_:.3f} unconstrained" in output
+    people[card._used()].to_csv("new.csv", index=False)
+    status, _, messages = cli("transform card/model.json new.csv -o z.csv")
+    assert status == 0 and "not certified: the verdict of its fit was 'inconclusive'" in messages
+
+
+@pytest.mark.parametrize(
+    ("classes", "limits"),
+    [(["bad", "good"], "--max-gap 0.9"), (["0", "1"], "--max-gap none --min-ratio 0.1")],
+)
+def test_the_line_to_paste_is_all_that_the_next_run_needs(cli, one_probe, people, classes, limits):
+    label = pd.Series(np.where(people.hired == "no", *classes)).mask(people.index == 5, "?")
+    messy = people.assign(hired=label, name=[f"P{k}" for k in people.index], w=1.5)
+    messy.to_csv("people.csv", index=False, sep=";", decimal=",")
+    line = f"scorecard people.csv --sensitive sex --label hired --weight w {limits} -o card"
+    status, _, messages = cli(line)
+    choices = messages.split("To go on, add one of these:\n")[1].splitlines()
+    assert status == 2 and [choice.split()[-1] for choice in choices] == classes
+    assert cli(line, *shlex.split(choices[1]))[0] == 0
+    assert str(load("card/model.json").pos_label_) == classes[1]
+    assert "not certified" not in cli("transform card/model.json people.csv -o z.csv")[2]
+
+
+@pytest.mark.parametrize("flags", ["--drop person", "--key person", "--keep pay --keep age"])
+def test_a_column_that_is_left_out_still_shows_repeated_people(cli, one_probe, people, flags):
+    months = pd.concat([people.assign(person=people.index)[:100]] * 12, ignore_index=True)
+    numbers = months.select_dtypes(float).columns
+    months[numbers] += np.random.default_rng(0).normal(size=(1200, len(numbers))).round(2)
+    months.assign(person=np.random.default_rng(0).permutation(100)[months.person]).to_csv("p.csv", index=False)
+    line = f"scorecard p.csv --sensitive sex --label hired --max-gap 0.9 {flags} -o card"
+    status, output, _ = cli(line)
+    assert status == 3 and "'person'" in output and "--id" in output
 
 
 @pytest.mark.slow
@@ -286,7 +322,7 @@ def test_keys_weights_and_missing_codes_of_a_card(cli, one_probe, people):
     flags = "--sensitive sex --label hired --weight w --key case --missing -9 --max-gap 0.9"
     assert cli(f"scorecard people.csv {flags} -o card")[0] == 0
     assert pd.read_csv("card/bands.csv", dtype=str).case.tolist() == table.case.tolist()
-    assert "case" not in load("card/model.json").feature_names_in_
+    assert "case" not in load("card/model.json").reader_.numbers_
 
     status, _, messages = cli("check card/model.json people.csv")
     assert status == 2 and "--weight" in messages
@@ -296,7 +332,7 @@ def test_keys_weights_and_missing_codes_of_a_card(cli, one_probe, people):
     table.loc[:2, ["pay", "hours", "debt", "rent", "kids"]] = 0
     table.loc[:2, "city"] = "Ulm"
     table.to_csv("new.csv", index=False)
-    assert cli("transform card/model.json new.csv --missing -8 --reasons 6 -o z.parquet")[0] == 0
+    assert cli("transform card/model.json new.csv --missing -8 --empty average --reasons 6 -o z.parquet")[0] == 0
     assert len(pd.read_parquet("z.parquet")[:3].filter(regex="band|points").drop_duplicates()) == 1
     assert "cannot be a --key" in cli("transform card/model.json new.csv --key sex -o z.csv")[2]
 
@@ -348,14 +384,11 @@ def test_audit_refuses_rows_that_it_cannot_pair(audited, ours, theirs, flags, me
 
 
 def test_audit_says_how_to_treat_text(audited, people):
-    people[["pay", "hired", "sex"]].to_csv("z.csv", index=False)
-    refusal = audited("z.csv")
-    assert "--categorical hired" in refusal and "--drop hired" in refusal
-    assert "--missing" not in refusal
-    assert (
-        audited("z.csv --categorical hired")["hired=yes"].tolist()
-        == (people.hired == "yes").tolist()
-    )
+    table = people[["pay", "hired", "sex"]].assign(name=[f"P{k}" for k in people.index])
+    table.assign(sex=table.sex.mask(table.index == 0)).to_csv("z.csv", index=False)
+    pasted = audited("z.csv").split("To go on, add: ")[1].strip()
+    assert pasted == "--categorical hired --drop name --unknown ignore"
+    assert audited(f"z.csv {pasted}")["hired=yes"].tolist() == (people.hired == "yes").tolist()
 
 
 def test_a_sheet_is_chosen_by_name(audited, people):

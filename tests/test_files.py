@@ -4,17 +4,21 @@ import csv
 import decimal
 import gzip
 import os
+import re
 import shlex
 from pathlib import Path
+from zipfile import ZipFile
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from mbfpca import load
 from mbfpca.cli._files import Dialect, read_chunks, read_whole
+from mbfpca.cli._outputs import table_writer
 from mbfpca.tables.columns._reader import ColumnReader
 
 FIT = "fit --sensitive sex --label hired --tau 0.05 --force -o out"
@@ -27,7 +31,7 @@ def table(people):
 
 def read(path, thousands=None, **dialect):
     reader, problems = ColumnReader(decimal=dialect.get("decimal"), thousands=thousands), []
-    found = reader.fit_transform(read_whole(Path(path), Dialect(**dialect), list), problems)
+    found = reader.fit_transform(read_whole(Path(path), Dialect(**dialect)), problems)
     assert problems == []
     return found.reset_index(drop=True).astype({"city": str, "sex": str, "hired": str})
 
@@ -84,17 +88,17 @@ def test_a_long_file_is_read_across_chunks(table, tmp_path, monkeypatch):
     ("name", "edit", "message"),
     [
         ("f.csv", lambda text: text.split("\n", 1)[1], "There is no column"),
-        ("f.csv", lambda text: text[:-12], "line 121 does not have"),
-        ("f.csv", lambda text: text.replace("Ulm", "Ulm,Donau", 1), "line 4 does not have"),
-        ("f.csv", lambda text: text.replace("Ulm", '"Ulm', 1), "quotation marks"),
-        ("f.csv", lambda text: text.replace(",yes", ',"yes', 1), "quotation marks"),
-        ("f.csv", lambda text: text.replace(",yes", ',"yes', 2), "quotation marks"),
+        ("f.csv", lambda text: text[:-12], "row 121: it has fewer values"),
+        ("f.csv", lambda text: text.replace("Ulm", "Ulm,Donau", 1), "row 4: it has too many values"),
+        ("f.csv", lambda text: text.replace("Ulm", '"Ulm', 1), "row 4: it has too many values, or a quote"),
+        ("f.csv", lambda text: text.replace(",yes", ',"yes', 1), "a quote that is not closed"),
+        ("f.csv", lambda text: text.replace(",yes", ',"yes', 2), "a quote that is not closed"),
         ("f.csv.gz", lambda text: text, "not what its name says"),
-        ("f.csv", lambda text: text.replace(",", " "), "--separator space"),
+        ("f.csv", lambda text: text.replace(",", " "), "--separator with a character, tab or space"),
         ("f.csv", lambda text: "1.5,2,3\n4,5,6\n", "holds numbers, and no names"),
         ("f.csv", lambda text: "", "no rows of data"),
         ("f.csv", lambda text: text.replace(",yes", ",yes.", 1), "in how it is typed"),
-        ("f.arff", lambda text: "@relation staff\n", "is ARFF"),
+        ("f.json", lambda text: '{"sex": ["f", "m"],\n"pay": [1, 2]}', "f.json"),
         ("f.parquet", lambda text: text, "not what its name says"),
     ],
 )
@@ -128,7 +132,9 @@ def test_codes_are_never_quantities(cli, one_probe, table):
     )
     status, _, messages = cli(FIT, "f.csv")
     assert status == 2 and "--categorical zip" in messages
-    assert "Column 'case' is a serial number" in cli(f"{FIT} --categorical zip", "f.csv")[2]
+    assert "--numeric case" in messages and "Make the choices" in messages
+    assert cli(f"{FIT} --categorical zip --numeric case", "f.csv")[0] != 2
+    assert load("out/model.json").encoder_.categories_["case"] is None
 
 
 @pytest.mark.parametrize("retyped", ["köln", "Köln.", "Ｋöln"])
@@ -146,7 +152,9 @@ def test_transform_streams_and_matches_names_loosely(cli, one_probe, table, monk
         columns={"pay": " PAY", "hours": "Hou rs", "kids": "ki-ds"}
     ).to_csv("new.csv", index=False)
     status, _, messages = cli("transform out/model.json new.csv -o z.csv")
-    assert status == 0 and messages.count("note") == 1 and "empty in 30 of 120 rows" in messages
+    assert status == 2 and "row 92, column 'debt'" in messages and not Path("z.csv").exists()
+    status, _, messages = cli("transform out/model.json new.csv --empty average -o z.csv")
+    assert status == 0 and messages.count("'debt'") == 1 and "30 of 120 rows" in messages
     pd.testing.assert_frame_equal(
         pd.read_csv("z.csv")[:90], pd.read_csv("out/representation.csv")[:90]
     )
@@ -197,7 +205,7 @@ def test_a_folders_keys_and_mixed_types(tmp_path, key_in_files):
         part[["pay", "zip"] if key_in_files else ["pay"]].to_parquet(
             tmp_path / f"zip={folder}/0.parquet"
         )
-    found = read_whole(tmp_path, Dialect(), list).sort_values("pay")
+    found = read_whole(tmp_path, Dialect()).sort_values("pay")
     assert found.pay.tolist() == [1, 2, 2.5, 4.5] and found.zip.fillna("").tolist() == [
         "007",
         "007",
@@ -208,7 +216,7 @@ def test_a_folders_keys_and_mixed_types(tmp_path, key_in_files):
 
 def test_a_pipe_is_refused_for_what_it_is(cli):
     os.mkfifo("piped")
-    assert "is a pipe" in cli(FIT, "piped")[2] and "Piped input" in cli(FIT, "-")[2]
+    assert "is a pipe" in cli(FIT, "piped")[2] and "is a pipe" in cli(FIT, "-")[2]
 
 
 def test_an_accent_stored_in_two_ways_is_one_category(table, tmp_path):
@@ -231,15 +239,15 @@ def test_an_accent_stored_in_two_ways_is_one_category(table, tmp_path):
 )
 def test_the_header_shows_the_separator(tmp_path, text, names):
     (tmp_path / "f.csv").write_bytes(text.encode())
-    found = read_whole(tmp_path / "f.csv", Dialect(), list)
+    found = read_whole(tmp_path / "f.csv", Dialect())
     assert list(found) == names
     assert found[names[0]].tolist() == ["007"]
 
 
-def test_a_line_is_named_by_its_number_in_the_file(tmp_path):
+def test_a_row_is_named_by_its_number_in_a_spreadsheet(tmp_path):
     (tmp_path / "f.csv").write_text('Title\npay,note\n1,"two\nlines"\n\n2\n')
-    with pytest.raises(ValueError, match="line 6 does not have"):
-        read_whole(tmp_path / "f.csv", Dialect(skip_rows=1), list)
+    with pytest.raises(ValueError, match="row 5: it has fewer"):
+        read_whole(tmp_path / "f.csv", Dialect(skip_rows=1))
 
 
 def test_another_encoding_is_refused_with_its_flag(cli, table):
@@ -252,13 +260,13 @@ def test_another_encoding_is_refused_with_its_flag(cli, table):
     ("text", "values"),
     [
         ("pay,age\n1,2\n,\n\n3,4\n", ["1", "", "3"]),
-        ('pay\n1\n\n3\n""\n\n', ["1", "", "3", ""]),
+        ('pay\n1\n\n""\n3\n', ["1", "", "", "3"]),
         (",\npay,age\npay,age\n2,1\n", ["pay", "2"]),
     ],
 )
 def test_every_row_below_the_header_is_a_row(tmp_path, text, values):
     (tmp_path / "f.csv").write_text(text)
-    assert pd.concat(read_chunks(tmp_path / "f.csv", Dialect(), list)).pay.tolist() == values
+    assert pd.concat(read_chunks(tmp_path / "f.csv", Dialect())).pay.tolist() == values
 
 
 def test_transform_scores_no_line_of_separators_below_the_table(cli, monkeypatch):
@@ -281,44 +289,100 @@ def test_a_workbook_with_several_sheets_needs_a_name(tmp_path):
         writer.book.active = 1
     for sheet in (None, "newer"):
         with pytest.raises(ValueError, match="has the sheets 'old', 'new'"):
-            read_whole(path, Dialect(sheet=sheet), list)
-    assert read_whole(path, Dialect(sheet="new"), list).pay.tolist() == [2]
+            read_whole(path, Dialect(sheet=sheet))
+    assert read_whole(path, Dialect(sheet="new")).pay.tolist() == [2]
 
 
 @pytest.mark.parametrize(("mark", "first"), [(None, "7.5%"), (",", "7,5%")])
 def test_a_workbooks_cells_are_read_as_they_are_exported(tmp_path, mark, first):
     with pd.ExcelWriter(tmp_path / "f.xlsx") as writer:
-        pd.DataFrame({"rate": [0.075, 1, 38, None, "#N/A"]}).to_excel(writer, index=False)
-        for cell, shown in {"A2": "0.0%", "A3": "0%", "A4": '0"%"'}.items():
+        pd.DataFrame({"rate": [0.075, 1, 38, None, "#N/A", 2]}).to_excel(writer, index=False)
+        for cell, shown in {"A2": "0.0%", "A3": "0%", "A4": '0"%"', "A7": "0_%"}.items():
             writer.book.active[cell].number_format = shown
-    found = read_whole(tmp_path / "f.xlsx", Dialect(decimal=mark), list)
-    assert found.rate.tolist() == [first, "100%", 38, "", "#N/A"]
+    found = read_whole(tmp_path / "f.xlsx", Dialect(decimal=mark))
+    assert found.rate.tolist() == [first, "100%", 38, "", "#N/A", 2]
 
 
 def test_a_folder_that_would_give_false_rows_is_refused(table, tmp_path):
     table.to_parquet(tmp_path / "0.parquet")
     table.drop(columns="debt").to_parquet(tmp_path / "1.parquet")
     with pytest.raises(ValueError, match=r"1.parquet lacks .*'debt'"):
-        read_whole(tmp_path, Dialect(), list)
+        read_whole(tmp_path, Dialect())
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(ValueError, match="Delta table"):
-        read_whole(tmp_path, Dialect(), list)
+        read_whole(tmp_path, Dialect())
 
 
 @pytest.mark.parametrize("name", ["f.csv.gz", "f.xlsx", "f.parquet.gzip"])
 def test_the_limit_counts_unpacked_bytes(table, tmp_path, monkeypatch, name):
     write, _ = WRITERS[name]
     write(table.assign(note=[f"{k}" + "a" * 5000 for k in table.index]), tmp_path / name)
-    monkeypatch.setattr("mbfpca.cli._files.MOST_BYTES", 100_000)
+    monkeypatch.setattr("mbfpca.cli._files.MAX_BYTES", 100_000)
     assert (tmp_path / name).stat().st_size < 100_000
     with pytest.raises(ValueError, match="limit of 1 GB"):
-        read_whole(tmp_path / name, Dialect(), list)
+        read_whole(tmp_path / name, Dialect())
 
 
-def test_an_archive_under_the_wrong_name_is_not_blamed_on_its_encoding(cli, table):
+def test_an_archive_under_the_wrong_name_is_told_the_formats(cli, table):
     Path("f.csv").write_bytes(gzip.compress(table.to_csv().encode()))
     status, _, messages = cli(FIT, "f.csv")
-    assert status == 2 and "not what its name says" in messages and "--encoding" not in messages
+    assert status == 2 and "with the ending that says so" in messages
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zip", "zst"])
+def test_a_truncated_archive_is_refused(tmp_path, table, ending):
+    path = tmp_path / f"f.csv.{ending}"
+    table_writer(path, [table])(path)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match="damaged"):
+        list(read_chunks(path, Dialect()))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_what_csv_writes_is_read_back_and_a_ragged_row_never_is(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr("mbfpca.cli._files.CHUNK_VALUES", int(rng.integers(1, 100)))
+    names = ["pay", "pay", "a; b; c", "band (a, b)", "two\nlines", "x|y", 'the "best"']
+    cells = ["007", "1.5", "", "NA", "Köln", "a, b", "x\ny", '5"', "it's", "-2", "12", "Ulm"]
+    width = rng.integers(3, 7)
+    rows = [rng.choice(names, width).tolist(), *rng.choice(cells, (30, width)).tolist()]
+    rows.append(["end"] * width)
+    separator = ",;\t|"[seed % 4]
+
+    def read_back():
+        with (tmp_path / "f.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=separator).writerows(rows)
+        found = read_whole(tmp_path / "f.csv", Dialect())
+        return [list(found), *found.to_numpy().tolist()]
+
+    assert read_back() == rows
+    ragged = rng.integers(1, len(rows))
+    rows[ragged] = ["1"] * (width + rng.choice([-1, 1]))
+    with pytest.raises(ValueError, match=f"row {ragged + 1}: "):
+        read_back()
+
+
+def test_an_index_is_read_only_where_its_values_are_stored(tmp_path, table):
+    indexed = table.rename_axis("id")
+    pq.write_table(pa.Table.from_pandas(indexed).slice(50), tmp_path / "range.parquet")
+    with pytest.raises(ValueError, match=r"no column 'id'.*index=True"):
+        read_whole(tmp_path / "range.parquet", Dialect(), ["id"])
+    indexed.to_parquet(tmp_path / "parts", index=True, partition_cols=["sex"])
+    found = read_whole(tmp_path / "parts", Dialect())
+    assert found.pay.tolist() == table.pay[found.id].tolist()
+
+
+@pytest.mark.parametrize(
+    ("stored", "value"), [(b"><f>40+1</f><v>41</v>", 41), (b' t="str"><f>""</f><v></v>', "")]
+)
+def test_a_formula_is_its_stored_value_and_is_refused_without_one(tmp_path, stored, value):
+    pd.DataFrame({"pay": ["=40+1", 2]}).to_excel(tmp_path / "bare.xlsx", index=False)
+    with pytest.raises(ValueError, match="cell A2, in column 'pay'"):
+        read_whole(tmp_path / "bare.xlsx", Dialect())
+    with ZipFile(tmp_path / "bare.xlsx") as bare, ZipFile(tmp_path / "f.xlsx", "w") as saved:
+        for name in bare.namelist():
+            saved.writestr(name, re.sub(rb"><f>40\+1</f><v( ?/>|></v>)", stored, bare.read(name)))
+    assert read_whole(tmp_path / "f.xlsx", Dialect()).pay.tolist() == [value, 2]
 
 
 def test_spaces_around_a_sheets_table_are_no_rows(tmp_path, table):

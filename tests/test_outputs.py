@@ -67,7 +67,7 @@ def test_a_detour_does_not_replace_a_result_unasked(cli, table):
 )
 def test_an_output_has_the_format_of_its_name_and_carries_its_key(cli, table, data, name):
     assert cli(f"transform m.json t.csv --key case -o {name}")[0] == 0
-    found = read_whole(Path(name), Dialect(separator="tab" if "tsv" in name.lower() else ","), list)
+    found = read_whole(Path(name), Dialect(separator="tab" if "tsv" in name.lower() else ","))
     expected = MomentFairPCA().fit(data[0], sensitive_features=data[1]).transform(data[0][:40])
     assert found.pop("case").tolist() == table.case.tolist()
     np.testing.assert_allclose(found.astype(float), expected)

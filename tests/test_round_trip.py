@@ -151,7 +151,7 @@ def test_whatever_fits_can_be_saved_and_reported(tmp_path, one_probe):
 @pytest.mark.parametrize(
     ("cells", "advice", "flags"),
     [
-        (["#DIV/0!", "#REF!"], "lines 2, 3", ["--missing", "#DIV/0!", "--missing", "#REF!"]),
+        (["#DIV/0!", "#REF!"], "rows 2, 3", ["--missing", "#DIV/0!", "--missing", "#REF!"]),
         ([">65"], "'>65' is not a number", []),
         (["(120)", "7.5-"], "as plain numbers", []),
         ([f"{k} or so" for k in range(12)], "12 such cells", []),
@@ -176,7 +176,7 @@ def test_an_audit_refuses_numbers_that_it_cannot_tell_apart(cli, people):
 
 def test_an_audit_names_an_empty_cell(cli, people):
     people.assign(pay=people.pay.mask(people.index == 3)).to_csv("t.csv", index=False)
-    assert "line 5, column 'pay'" in cli("audit t.csv --sensitive sex --keep pay")[2]
+    assert "row 5, column 'pay'" in cli("audit t.csv --sensitive sex --keep pay")[2]
 
 
 @pytest.mark.parametrize(("text", "thousands"), [("$1,234,5", None), ("25.250.", ".")])

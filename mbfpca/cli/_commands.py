@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['CODE_LIKE_NUMBER', 'STATUS', 'COMMANDS', 'check_flags', 'file_dialect', 'reader_settings', 'group_settings',
-           'require_header', 'protected_columns', 'check_keys', 'columns_with_roles', 'feature_names',
-           'read_with_roles', 'parse_numeric_columns', 'label_and_weight', 'with_keys', 'fit', 'scorecard',
-           'match_columns', 'transform', 'check', 'align_by_keys', 'require_same_order', 'run_audit', 'run']
+           'protected_columns', 'check_keys', 'columns_with_roles', 'feature_names', 'read_with_roles',
+           'parse_numeric_columns', 'label_and_weight', 'with_keys', 'fit', 'scorecard', 'match_columns', 'transform',
+           'check', 'align_by_keys', 'require_same_order', 'run_audit', 'run']
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #6b15b39d
 import json
@@ -24,14 +24,14 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import gen_batches
 
-from .._checks import check_number, require_columns, warn
+from .._checks import check_number, warn
 from .._format import to_json
 from .._load import load
 from ..auditing._audit import audit, check_width
 from ..auditing._certificate import Certificate
 from ..auditing._verdict import MAX_AUC, Audit, audit_as_text, audit_page, audit_verdict
-from ._files import CHUNK_VALUES, SPACES, TITLE, Dialect, read_chunks, read_whole
-from ._messages import Messages, describe_problems
+from ._files import CHUNK_VALUES, Dialect, read_chunks, read_whole, require_header
+from ._messages import Messages, NoPositiveLabel, describe_problems
 from mbfpca.cli._outputs import (
     check_folder,
     check_outputs,
@@ -40,12 +40,13 @@ from mbfpca.cli._outputs import (
     table_writer,
     write_outputs,
 )
-from ..fairness._attributes import Protection
-from ..rows._container import GivenRows, Label, read_label
+from ..fairness._attributes import Protection, conventional_positive
+from ..rows._container import MAX_INTEGER_CLASSES, GivenRows, Label, read_label
 from ..tables._messages import suppress_warnings
-from ..tables.columns._label import as_label_value
+from ..tables.columns._label import as_label_value, read_label_values
 from mbfpca.tables.columns._reader import (
     MAX_CATEGORIES,
+    MAX_UNASKED_CATEGORIES,
     ColumnProblem,
     ColumnProblems,
     ColumnReader,
@@ -63,6 +64,7 @@ from ..tables.columns._values import EXACT_DIGITS, Notation, Values, holds_boole
 from ..tables.models._chain import TableModel
 from ..tables.models._fair_encoder import FairEncoder
 from ..tables.models._scorecard import FairScorecard
+from ..tables.reports._report import model_page
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #d4e0a29e
 def check_flags(args: Namespace) -> Namespace:
@@ -112,25 +114,11 @@ def group_settings(args: Namespace) -> dict:
 
 def _model_settings(args: Namespace) -> dict:
     "Collect the given settings that `FairEncoder` and `FairScorecard` share."
-    own = _given_settings(
-        args, "max_gap", "fairness", "label_kind", "unlabelled", "stand_ins", "ids", "pos_label"
-    )
-    return own | group_settings(args) | reader_settings(args)
+    own = _given_settings(args, "max_gap", "fairness", "stand_ins", "ids", "numeric", "empty")
+    label = _given_settings(args, "pos_label", "label_kind", "unlabelled")
+    return own | label | group_settings(args) | reader_settings(args)
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #fcfe8e7f
-def require_header(path: Path, wanted: Iterable[str], header: list[str], *offers: str) -> None:
-    "Raise if a wanted column is not in the header, with advice in case the header was misread."
-    try:
-        require_columns(wanted, header)
-    except ValueError as error:
-        if len(header) == 1:
-            offers += (TITLE, SPACES)
-        elif any(name.startswith("Unnamed: ") for name in header):
-            offers += (TITLE,)
-        offers += ("`columns` with the names, if the file has no header",)
-        raise ValueError(f"{path}: {error} Pass {', or '.join(offers)}.") from error
-
-
 def protected_columns(args: Namespace) -> list[str]:
     "List the protected columns, both categorical and continuous."
     return list(dict.fromkeys([*args.sensitive, *args.continuous]))
@@ -163,29 +151,23 @@ def columns_with_roles(args: Namespace) -> list[str]:
     return list(dict.fromkeys([*named, *args.key]))
 
 
-def feature_names(path: Path, header: Iterable[str], args: Namespace) -> list[str]:
+def feature_names(table: pd.DataFrame, args: Namespace) -> list[str]:
     "List the columns that are features, in the file's order."
     others = {*columns_with_roles(args), *args.drop}
-    chosen = [name for name in dict.fromkeys(header) if name not in others]
+    chosen = [name for name in dict.fromkeys(table) if name not in others]
     if args.keep:
         chosen = [name for name in chosen if name in args.keep]
     if not chosen:
         raise ValueError(
-            f"{path} has no columns left besides the protected, label and dropped ones."
+            f"{args.file} has no columns left besides the protected, label and dropped ones."
         )
     return chosen
 
 
 def read_with_roles(args: Namespace) -> pd.DataFrame:
-    "Read the features and the columns with roles from one file."
-
-    def choose(header: list[str]) -> list[str]:
-        named = [*columns_with_roles(args), *args.drop, *args.keep, *args.categorical]
-        elsewhere = "`groups` if the protected column is in another file"
-        require_header(args.file, named, header, elsewhere)
-        return [*feature_names(args.file, header, args), *columns_with_roles(args)]
-
-    return read_whole(args.file, file_dialect(args), choose)
+    "Read a file, which must hold every column that a flag names."
+    named = [*columns_with_roles(args), *args.drop, *args.keep, *args.categorical]
+    return read_whole(args.file, file_dialect(args), named)
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #d1da26d4
 CODE_LIKE_NUMBER = rf"0\d+|-?\d{{{EXACT_DIGITS + 1},}}"
@@ -211,24 +193,21 @@ def parse_numeric_columns(
 
 
 def label_and_weight(
-    table: pd.DataFrame, args: Namespace, reader: ColumnReader
+    table: pd.DataFrame, args: Namespace, reader: ColumnReader, problems: list[ColumnProblem]
 ) -> tuple[pd.DataFrame, pd.Series | None, pd.Series | None]:
     "Split a table into its other columns, its label and its weights. Either may be None."
     table = parse_numeric_columns(table, [args.y], reader)
-    problems: list[ColumnProblem] = []
     y = one_column(table, args.y, problems) if args.y else None
     weight = None
     if args.sample_weight:
         column = one_column(table, args.sample_weight, problems)
-        weight = read_numbers(
-            column, reader.notation(column.name), Values.of(column).unit(), problems
-        )
-        problems = [problem.without("drop") for problem in problems]
+        found: list[ColumnProblem] = []
+        weight = read_numbers(column, reader.notation(column.name), Values.of(column).unit(), found)
         bad = ~(weight >= 0).to_numpy()
-        if bad.any() and not problems:
+        if bad.any() and not found:
             text = f"{locate_first(column, bad)} is no weight: it must be a number, 0 or more."
-            problems.append(ColumnProblem(text))
-    report(problems)
+            found.append(ColumnProblem(text))
+        problems += [problem.without("drop").without("missing") for problem in found]
     return table.drop(columns=_label_columns(args)), y, weight
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #234a2940
@@ -241,9 +220,9 @@ def _output(model: BaseEstimator, X: pd.DataFrame | np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(np.asarray(model.transform(X)), columns=last.get_feature_names_out())
 
 
-def with_keys(keys: pd.DataFrame, output: pd.DataFrame) -> pd.DataFrame:
+def with_keys(table: pd.DataFrame, keys: Iterable[str], output: pd.DataFrame) -> pd.DataFrame:
     "Put the key columns of some rows in front of their output."
-    joined = pd.concat([keys.reset_index(drop=True), output], axis=1)
+    joined = pd.concat([table[list(dict.fromkeys(keys))].reset_index(drop=True), output], axis=1)
     repeated = joined.columns[joined.columns.duplicated()]
     if len(repeated):
         raise ValueError(
@@ -252,6 +231,48 @@ def with_keys(keys: pd.DataFrame, output: pd.DataFrame) -> pd.DataFrame:
     return joined
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #69aefd74
+def _positive_question(
+    model: TableModel, y: pd.Series, reader: ColumnReader
+) -> list[ColumnProblem]:
+    "Ask for the positive class, if the model needs one and it is neither named nor obvious."
+    is_needed = isinstance(model, FairScorecard) or model.fairness == "eop"
+    if not is_needed or model.pos_label is not None or model.label_kind == "quantity":
+        return []
+    values = read_label_values(y, reader, model.label_kind, "ignore", [])
+    label = read_label(values, len(y), model.label_kind, may_be_missing=True)
+    has_ratio = getattr(model, "min_ratio", None) is not None
+    is_obvious = conventional_positive(label.values) is not None and not has_ratio
+    if label.is_quantity or is_obvious or not 1 < len(label.values) <= MAX_INTEGER_CLASSES:
+        return []
+    text = f"the label {y.name!r} does not say which class is the positive, or favourable, one."
+    if len(label.values) > 2 and values.dtype.kind in "iuf":
+        text += " Pass `label_kind='quantity'` if it is a grade or a count."
+    return [NoPositiveLabel(text, classes=list(map(spelling, label.values)))]
+
+
+def _fit_to_file(model: TableModel, args: Namespace) -> pd.DataFrame:
+    "Fit the model to the file, and return the file's table. One error names every problem."
+    reader = ColumnReader(**reader_settings(args))
+    table = read_with_roles(args)
+    problems: list[ColumnProblem] = []
+    typed = parse_numeric_columns(table, args.sensitive, reader)
+    X, y, weight = label_and_weight(typed, args, reader, problems)
+    kept = {*feature_names(table, args), *protected_columns(args), *args.ids}
+    model.set_params(drop=tuple(name for name in dict.fromkeys(X) if name not in kept))
+    try:
+        if not problems:
+            model.fit(X, y, weight)
+            return table
+        model._read_for_fit(X, y, None)  # to find the other columns' problems too
+    except ColumnProblems as error:
+        problems += error.problems
+    except ValueError as error:
+        if y is None or "`pos_label`" not in str(error) or not _positive_question(model, y, reader):
+            raise
+    reader.add_missing(as_list(ColumnProblems(problems).settings.get("missing")))
+    raise ColumnProblems(problems + ([] if y is None else _positive_question(model, y, reader)))
+
+
 def _fit_and_write(
     model: TableModel,
     args: Namespace,
@@ -264,30 +285,26 @@ def _fit_and_write(
     paths = [args.output / name for name in names]
     check_folder(args.output, names)
     check_outputs(paths, [args.file], args.force)
+    table = _fit_to_file(model, args)
+    notes_of_fit = list(map(messages.in_flags, model.notes_))
+    notes_on_file = [note for note in messages.notes() if note not in notes_of_fit]
 
-    reader = ColumnReader(**reader_settings(args))
-    table = read_with_roles(args)
-    keys = table[list(dict.fromkeys(args.key))]
-    X, y, weight = label_and_weight(
-        parse_numeric_columns(table, args.sensitive, reader), args, reader
-    )
-    X = X.drop(columns=[name for name in keys if name in X and name not in args.ids])
-    del table  # the fit needs the room
-    notes_on_file = messages.notes()
-    model.fit(X, y, weight)
+    def rows() -> Iterator[pd.DataFrame]:
+        for batch in gen_batches(len(table), CHUNK_VALUES // table.shape[1] + 1):
+            with suppress_warnings():  # the fit has named these rows' empty and rare values
+                output = _output(model, table.iloc[batch])
+            yield with_keys(table.iloc[batch], args.key, output)
 
-    batches = gen_batches(len(X), CHUNK_VALUES // X.shape[1] + 1)
-    rows = (with_keys(keys.iloc[batch], _output(model, X.iloc[batch])) for batch in batches)
     contents: list[str | Callable[[Path], None]] = [
         to_json(model),
-        table_writer(Path(rows_name), rows),
-        messages.html(model.report_page(notes_on_file)),
+        table_writer(Path(rows_name), rows()),
+        messages.html(model_page(model, notes_on_file, source=args.file.name)),
         *extras.values(),
     ]
-    # The fit has named these rows' empty and rare values.
-    with warnings.catch_warnings(action="ignore", category=UnseenValuesWarning):
-        write_outputs(dict(zip(paths, contents, strict=True)))
+    write_outputs(dict(zip(paths, contents, strict=True)))
     print(f"Wrote {', '.join(map(str, paths))}", messages.in_flags(model.verdict), sep="\n")
+    if model.auc_ is not None and model.unconstrained_auc_ is not None:
+        print(f"AUC {model.auc_:.3f}, against {model.unconstrained_auc_:.3f} unconstrained.")
     return STATUS[model.decide()]
 
 
@@ -358,6 +375,8 @@ def _load(args: Namespace) -> tuple[BaseEstimator, ColumnReader | None]:
     "Load the model, and its reader with the flags applied. A model of a matrix has no reader."
     model = load(args.model)
     first = model[0] if isinstance(model, Pipeline) else model
+    if isinstance(first, TableModel):
+        first.set_params(**_given_settings(args, "empty"))
     reader = getattr(first, "reader_", None)
     if reader:
         if args.decimal and args.decimal != (reader.decimal or "."):
@@ -367,44 +386,46 @@ def _load(args: Namespace) -> tuple[BaseEstimator, ColumnReader | None]:
     return model, reader
 
 
-def _as_numbers(table: pd.DataFrame, names: Iterable[str], settings: dict) -> pd.DataFrame:
-    "Parse the named columns, each of which must hold numbers."
-    reader = ColumnReader.for_columns(dict.fromkeys(names))
-    return reader.set_params(**settings).transform(table)
+def _model_input(
+    model: BaseEstimator, reader: ColumnReader | None, chunk: pd.DataFrame, args: Namespace
+) -> tuple[pd.DataFrame, pd.DataFrame | np.ndarray]:
+    "Return a chunk under the model's names, and the part of it that the model takes."
+    if isinstance(model, TableModel):
+        wanted = model._used()
+    else:
+        wanted = list(reader.numbers_ if reader else getattr(model, "feature_names_in_", []))
+    table = chunk.rename(columns=match_columns(args.file, [*wanted, *args.key], list(chunk)))
+    if reader:
+        return table, table
+    features = wanted or [name for name in table if name not in args.key]
+    numbers = ColumnReader.for_columns(dict.fromkeys(features)).set_params(**reader_settings(args))
+    return table, numbers.transform(table) if wanted else numbers.transform(table).to_numpy()
 
 
 def _transform_chunks(
     model: BaseEstimator, reader: ColumnReader | None, args: Namespace
 ) -> Iterator[pd.DataFrame]:
     "Yield the output for each chunk of the file, and then warn once of all its unseen values."
-    wanted = list(reader.numbers_ if reader else getattr(model, "feature_names_in_", []))
-    keys = list(dict.fromkeys(args.key))
-    features: list[str] = []
-    names: dict[str, str] = {}
-
-    def choose(header: list[str]) -> list[str]:
-        features[:] = wanted or [name for name in header if name not in keys]
-        names.update(match_columns(args.file, list(dict.fromkeys([*features, *keys])), header))
-        return list(names)
-
     unseen = UnseenValuesWarning()
-    dialect = file_dialect(args, reader.decimal if reader else None)
-    for chunk in read_chunks(args.file, dialect, choose):
-        table = chunk.rename(columns=names)
-        X = table.loc[:, table.columns.isin(features)]
-        if not reader:
-            X = _as_numbers(X, features, reader_settings(args))
+    for chunk in read_chunks(args.file, file_dialect(args, reader.decimal if reader else None)):
+        table, X = _model_input(model, reader, chunk, args)
         with warnings.catch_warnings(record=True, action="always") as caught:
-            output = _output(model, X if wanted else X.to_numpy())
+            output = _output(model, X)
             if args.reasons:
                 output = output.join(model.explain(X, args.reasons).reset_index(drop=True))
         warned = [each.message for each in caught if isinstance(each.message, UnseenValuesWarning)]
         unseen.add(warned[0] if warned else UnseenValuesWarning(len(X)))
-        yield with_keys(table[keys], output)
-    if not unseen.rows:
-        raise ValueError(f"{args.file} has no rows of data.")
+        yield with_keys(table, args.key, output)
     if str(unseen):
         warn(unseen)
+
+
+def _warn_unless_certified(model: BaseEstimator) -> None:
+    "Warn that the output comes with no certificate, unless the model met a limit at its fit."
+    if not (isinstance(model, TableModel) and model.certificate_.has_limit):
+        warn("The model is not certified: it was fitted with no limit on the gap or the ratio.")
+    elif model.decide() != "pass":
+        warn(f"The model is not certified: the verdict of its fit was {model.decide()!r}.")
 
 
 def transform(args: Namespace, messages: Messages) -> int:
@@ -417,6 +438,7 @@ def transform(args: Namespace, messages: Messages) -> int:
     if isinstance(model, TableModel):
         check_keys(args.key, [*names_of(model.protected), model.label_name_])
     write_outputs({args.output: table_writer(args.output, _transform_chunks(model, reader, args))})
+    _warn_unless_certified(model[0] if isinstance(model, Pipeline) else model)
     print("Wrote", args.output)
     return 0
 
@@ -463,16 +485,14 @@ def check(args: Namespace, messages: Messages) -> int:
             f"{args.model} holds no certificate to check. Use transform, and then audit --max-gap."
         )
     protected = names_of(model.protected)
-    names: dict[str, str] = {}
-
-    def choose(header: list[str]) -> list[str]:
-        wanted = [*reader.numbers_, *_label_columns(args)]
-        names.update(match_columns(args.file, wanted, header, protected + names_of(model.ids)))
-        return list(names)
-
-    table = read_whole(args.file, file_dialect(args, reader.decimal), choose)
+    table = read_whole(args.file, file_dialect(args, reader.decimal))
+    wanted = [*model._used(), *_label_columns(args)]
+    names = match_columns(args.file, wanted, list(table), protected + names_of(model.ids))
     table = parse_numeric_columns(table.rename(columns=names), protected, reader)
-    found = model.check(*label_and_weight(table, args, reader))
+    problems: list[ColumnProblem] = []
+    X, y, weight = label_and_weight(table, args, reader, problems)
+    report(problems)
+    found = model.check(X, y, weight)
     if args.report:
         write_outputs({args.report: messages.html(found.page())})
     certificate = _as_json(found.certificate, messages) if found.audit is None else None
@@ -494,10 +514,11 @@ def _text_problem(column: pd.Series, notation: Notation) -> ColumnProblem | None
     _, empty = notation.read(values, "")
     if values.looks_numeric(empty):
         return None
+    setting = "categorical" if len(values.text) <= MAX_UNASKED_CATEGORIES else "drop"
     return ColumnProblem(
         f"column {column.name!r} holds text, and an audit reads numbers. "
-        f"Pass `categorical={[column.name]!r}` to audit it as categories, "
-        f"or `drop={[column.name]!r}` to leave it out."
+        "Pass `categorical` to audit it as categories, or `drop` to leave it out.",
+        {setting: [column.name]},
     )
 
 
@@ -507,11 +528,12 @@ def _loses_digits(column: pd.Series, numbers: pd.Series) -> bool:
     return len(set(map(spelling, column[is_long].tolist()))) > numbers[is_long].nunique()
 
 
-def _read_representation(table: pd.DataFrame, args: Namespace, notation: Notation) -> pd.DataFrame:
+def _read_representation(
+    table: pd.DataFrame, args: Namespace, notation: Notation, problems: list[ColumnProblem]
+) -> pd.DataFrame:
     "Parse the features as numbers, leaving out any column with neither a name nor a value."
-    names = feature_names(args.file, table.columns, args)
+    names = feature_names(table, args)
     check_width(len(names))
-    problems: list[ColumnProblem] = []
     columns: list[pd.Series | pd.DataFrame] = []
     for name in names:
         column = one_column(table, name, problems)
@@ -538,8 +560,7 @@ def _read_representation(table: pd.DataFrame, args: Namespace, notation: Notatio
             problems.append(ColumnProblem(text, {"categorical": [name]}))
         else:
             columns.append(numbers)
-    report(problems)
-    return pd.concat(columns, axis=1)
+    return pd.concat([table[[]], *columns], axis=1)
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #92cdb505
 def _as_comparable_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -580,39 +601,24 @@ def require_same_order(table: pd.DataFrame, people: pd.DataFrame) -> None:
             raise ValueError(f"{cause} {by_key}")
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #0c4abc53
-def _read_with_groups(args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _read_with_groups(
+    args: Namespace, notation: Notation, problems: list[ColumnProblem]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     "Read the representation, and the matching rows of the file of groups."
-    groups_header: list[str] = []
-
-    def first_column(header: list[str]) -> list[str]:
-        require_header(args.groups, columns_with_roles(args), header)
-        groups_header.extend(header)
-        return header[:1]
-
-    def features_and_shared(header: list[str]) -> list[str]:
-        named = [
-            name
-            for name in (*args.drop, *args.keep, *args.categorical)
-            if name not in groups_header
-        ]
-        require_header(args.file, [*named, *args.key], header)
-        shared = [name for name in header if name in groups_header]
-        return list(dict.fromkeys([*feature_names(args.file, header, args), *shared]))
-
-    next(read_chunks(args.groups, file_dialect(args), first_column), None)
+    people = read_whole(args.groups, file_dialect(args), columns_with_roles(args))
+    named = [name for name in (*args.drop, *args.keep, *args.categorical) if name not in people]
     try:
-        table = read_whole(args.file, Dialect(), features_and_shared)
-        Z = _read_representation(table, args, Notation())
+        found: list[ColumnProblem] = []
+        table = read_whole(args.file, Dialect(), [*named, *args.key])
+        Z = _read_representation(table, args, Notation(), found)
+        report(found)
     except ValueError:
-        table = read_whole(args.file, file_dialect(args), features_and_shared)
-        Z = _read_representation(table, args, ColumnReader(**reader_settings(args)).notation())
+        table = read_whole(args.file, file_dialect(args), [*named, *args.key])
+        Z = _read_representation(table, args, notation, problems)
 
     keys = [name for name in dict.fromkeys([*args.key, *args.ids]) if name in table]
-    shared = [] if keys else [name for name in table if name in groups_header]
-    names = list(dict.fromkeys([*columns_with_roles(args), *shared]))
-    people = read_whole(args.groups, file_dialect(args), lambda header: names)
     if keys:
-        people = align_by_keys(table[keys], people)
+        people = align_by_keys(table[keys], people[columns_with_roles(args)])
     else:
         require_same_order(table, people)
     return Z.set_axis(people.index), people
@@ -621,14 +627,14 @@ def _read_with_groups(args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _read_audited_rows(args: Namespace) -> tuple[GivenRows[pd.DataFrame], Label | None]:
     "Read the representation with its groups, weights and identifiers, and its label."
     reader = ColumnReader(**reader_settings(args))
+    problems: list[ColumnProblem] = []
     if args.groups:
-        Z, table = _read_with_groups(args)
+        Z, table = _read_with_groups(args, reader.notation(), problems)
     else:
         table = read_with_roles(args)
-        Z = _read_representation(table, args, reader.notation())
-    table, y, weight = label_and_weight(
-        parse_numeric_columns(table, args.sensitive, reader), args, reader
-    )
+        Z = _read_representation(table, args, reader.notation(), problems)
+    table = parse_numeric_columns(table, args.sensitive, reader)
+    table, y, weight = label_and_weight(table, args, reader, problems)
     protection = Protection(**_given_settings(args, "continuous", "unknown"))
     roles = Roles(
         protected_columns(args),
@@ -637,7 +643,6 @@ def _read_audited_rows(args: Namespace) -> tuple[GivenRows[pd.DataFrame], Label 
         protection,
         **_given_settings(args, "label_kind", "unlabelled"),
     )
-    problems: list[ColumnProblem] = []
     rows = roles.read(GivenRows(table, y=y, weight=weight), reader, problems)
     report(problems)
     label = None
@@ -664,13 +669,8 @@ def run_audit(args: Namespace, messages: Messages) -> int:
     )
     found = replace(found, certificate=replace(found.certificate, max_gap=args.max_gap))
     if args.report:
-        write_outputs(
-            {
-                args.report: messages.html(
-                    audit_page(found, max_auc, messages.notes(), args.file.name)
-                )
-            }
-        )
+        page = audit_page(found, max_auc, messages.notes(), args.file.name)
+        write_outputs({args.report: messages.html(page)})
     if args.json:
         print(json.dumps(_audit_as_json(found, max_auc, messages), indent=1))
     else:

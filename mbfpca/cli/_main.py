@@ -33,7 +33,7 @@ def _file_flags(command: ArgumentParser) -> None:
     add(
         "--separator",
         metavar="MARK",
-        help="a character, tab or space (default: , ; | or tab, by the header)",
+        help="a character, tab or space (default: , ; | or tab, whichever fits)",
     )
     add("--columns", metavar="A,B,C", help="the names, for a file that has no header")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
@@ -46,6 +46,14 @@ def _label_flags(add: Callable, label_help: str) -> None:
     "Add --weight and --label. Each is collected in a list, so that a second can be refused."
     add("--weight", dest="sample_weight", action="append", metavar="COLUMN", help="survey weights")
     add("--label", dest="y", action="append", metavar="COLUMN", help=label_help)
+
+
+def _empty_flag(add: Callable, default: str) -> None:
+    add(
+        "--empty",
+        choices=["error", "average"],
+        help=f"for a blank or a category of a kind that the fit never met (default {default})",
+    )
 
 
 def _key_flag(add: Callable) -> None:
@@ -81,7 +89,7 @@ def _role_flags(command: ArgumentParser) -> None:
         "--positive",
         dest="pos_label",
         metavar="VALUE",
-        help="the positive label, unless it is 1, true or yes",
+        help="the positive label, unless it is 1, true or yes; with --min-ratio, the one people want",
     )
     add(
         "--label-kind",
@@ -115,6 +123,8 @@ def _model_flags(command: ArgumentParser) -> None:
         choices=["keep", "drop"],
         help="for values that all but name a group (default drop)",
     )
+    _repeatable(add, "--numeric", "read as a quantity")
+    _empty_flag(add, "error")
 
 
 def _result_flags(command: ArgumentParser) -> None:
@@ -203,6 +213,7 @@ def _transform_flags(command: ArgumentParser) -> None:
     _file_flags(command)
     add("-o", "--output", type=Path, required=True, help="the CSV, TSV or Parquet file to write")
     _key_flag(add)
+    _empty_flag(add, "the model's own")
     add(
         "--reasons",
         type=int,
@@ -219,6 +230,7 @@ def _check_flags(command: ArgumentParser) -> None:
     _file_flags(command)
     outcome = "the outcome, to measure the AUC and each band's rate; eop and eod need it"
     _label_flags(command.add_argument, outcome)
+    _empty_flag(command.add_argument, "the model's own")
     _result_flags(command)
 
 

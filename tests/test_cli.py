@@ -14,7 +14,8 @@ from sklearn.base import clone
 from mbfpca import FairEncoder, FairScorecard, datasets, load
 from mbfpca.cli._commands import STATUS
 from mbfpca.cli._main import parsers
-from mbfpca.cli._messages import as_flags, in_flags
+from mbfpca.cli._messages import as_flags, describe_problems, in_flags
+from mbfpca.tables.columns._reader import ColumnProblem, ColumnProblems
 from mbfpca.tables.reports._report import model_page
 
 FIT = "fit people.csv --sensitive sex --label hired -o out"
@@ -225,6 +226,12 @@ def test_advice_without_a_flag_is_left_out_and_the_cause_is_kept():
     assert in_flags(error, commands["fit"]) == f"{cause} Pass --positive."
     assert in_flags(error, commands["check"]) == cause
     assert as_flags("intersect", True, commands["fit"]) is None
+
+
+def test_a_line_to_paste_says_when_it_is_not_enough():
+    problems = [ColumnProblem("An amount or an id?"), ColumnProblem("A mark.", {"missing": ["x"]})]
+    last = describe_problems(ColumnProblems(problems), parsers()[1]["fit"]).splitlines()[-1]
+    assert last == "Make the choices or corrections above. Then add: --missing x"
 
 
 def test_flags_are_stored_under_the_names_of_settings():

@@ -132,7 +132,7 @@ def test_codes_are_never_quantities(cli, one_probe, table):
     )
     status, _, messages = cli(FIT, "f.csv")
     assert status == 2 and "--categorical zip" in messages
-    assert "--numeric case" in messages and "Make the choices" in messages
+    assert "--numeric case" in messages
     assert cli(f"{FIT} --categorical zip --numeric case", "f.csv")[0] != 2
     assert load("out/model.json").encoder_.categories_["case"] is None
 
@@ -235,6 +235,7 @@ def test_an_accent_stored_in_two_ways_is_one_category(table, tmp_path):
         ('"pay\n(net)";age\n007;x\n', ["pay\n(net)", "age"]),
         ('pay, "age, years"\r007, "x, y"\r', ["pay", "age, years"]),
         ("pay\n007\n", ["pay"]),
+        ("pay;note\n007;a\0b, c\n", ["pay", "note"]),
     ],
 )
 def test_the_header_shows_the_separator(tmp_path, text, names):

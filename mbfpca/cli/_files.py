@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain, dropwhile, islice, takewhile
+from itertools import chain, dropwhile, islice, takewhile, zip_longest
 from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile, ZipFile
@@ -97,7 +97,7 @@ def _separator(sample: str, named: str | None) -> str:
         if len(separator) > 1:
             raise ValueError(f"--separator must be one character, tab or space, not {named!r}.")
         return separator
-    found = clevercsv.Sniffer().sniff(sample, SEPARATORS)
+    found = clevercsv.Sniffer().sniff(sample.replace("\0", ""), SEPARATORS)  # it refuses NUL
     return found.delimiter if found and found.delimiter else "\t"
 
 
@@ -194,7 +194,7 @@ def _sheet_chunks(path: Path, dialect: Dialect) -> Iterator[pd.DataFrame]:
         [_as_exported(cell.value, cell.number_format, dialect.decimal) for cell in row]
         for row in rows
     ]
-    cells = pd.DataFrame(values, dtype=object)
+    cells = pd.DataFrame(zip_longest(*values), dtype=object).T
     cells = cells.where(cells.notna(), "")
     cells.index += dialect.skip_rows + 1
     for formula in formulas:

@@ -33,7 +33,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(cli, one_probe, peo
         assert text.index("Who is selected") < text.index("Signed") < text.index("The full audit")
         assert MARKUP in text and FORMULA in text and "<script>" in text
         assert page.title() == "Fair PCA report"
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
         assert requests == [address] and not errors
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380

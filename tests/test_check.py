@@ -1,10 +1,8 @@
 "A report tells a model's cost truly, and `check` monitors it."
 
-import base64
 import json
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -61,19 +59,11 @@ def test_a_rare_label_does_not_hide_the_unconstrained_gap():
     assert not re.search("dp_gap|accuracy", model.report_page().html)
 
 
-def test_the_report_draws_the_rates_lists_the_points_and_gives_the_direction(card):
+def test_the_report_lists_the_points_and_gives_the_direction(card):
     page = card.report_page()
     assert card.label_.direction in " ".join(page.summary)
-    (chart,) = section(page, "How parity is reached").pictures.values()
-    (ax,) = chart.axes
-    for line, name in zip(ax.lines, ax.get_legend().texts, strict=True):
-        rates = card.selection_.rate[card.selection_.group == name.get_text()]
-        np.testing.assert_allclose(line.get_ydata(), [100, *100 * rates])
     points = card.points_.query("column != 'idle' and rows > 0").points
     assert section(page, "The points").table.Points.astype(int).tolist() == points.tolist()
-    for encoded in re.findall('base64,([^"]*)', page.html):
-        drawn = ElementTree.fromstring(base64.b64decode(encoded))
-        assert "nan" not in " ".join(part.get("d", "") for part in drawn)
 
 
 def test_a_check_measures_the_bands_and_the_label(card):

@@ -315,7 +315,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         output = rows.with_X(self._output(rows.X))
         settings = AuditSettings(self.pos_label_, curve_shares=self._curve_shares)
         self.audit_ = audit_rows(output, held_out, settings, rng, self.certificate_)
-        self.baseline_ = pd.DataFrame()  # only an encoder measures the raw columns' leakage
+        self.baseline_ = pd.DataFrame()  # only a file of an earlier format has rows here
         with suppress_warnings():
             explanation = self._explain(rows, output, held_out, rng)
         columns = self.columns_.merge(explanation.columns, "left")

@@ -33,7 +33,6 @@ from ._choice import Candidate, Forecast, Limits, pareto_front
 from ._quantizer import FairQuantizer
 from ..reports._check import verdict_of
 from ..reports._columns import Explanation, explain_decisions, find_stand_ins
-from ..reports._cost import baseline_leakage
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #d2ed3ce6
 def encode(encoder: TableEncoder, train: Rows[pd.DataFrame]) -> Rows[sparse.csr_array]:
@@ -447,7 +446,6 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
                 f"{verdict_of(self).details} Pass `n_components` to keep fewer, or `max_gap` to "
                 "certify a limit on the gap, or `max_auc=1` to accept the leak."
             )
-        self.baseline_ = baseline_leakage(rows, held_out, rng)
         figures = self.audit_.figures
         predicts_poorly = self.audit_.useless
         if "accuracy" in figures:

@@ -95,6 +95,18 @@ def test_the_default_finds_two_bumps():
     assert left[0] < 0.3 and model.variance_kept_ > 0.7 and not model.leaks_
 
 
+def test_two_bumps_among_the_leading_axes_of_many_columns_are_removed():
+    rng = np.random.default_rng(1)
+    group = np.arange(3000) % 2
+    sources = rng.normal(size=(3000, 260))
+    bumps = 0.95 * rng.choice([-1, 1], 3000) + 0.31 * sources[:, 4]  # of variance 1
+    sources[:, 4] = np.where(group, bumps, sources[:, 4])
+    mixing = np.linalg.qr(rng.normal(size=(260, 260)))[0] / np.sqrt(np.arange(1, 261))[:, None]
+    model = FairEraser().fit(sources @ mixing, sensitive_features=group)
+    left = (model.transform(sources @ mixing) @ np.linalg.inv(mixing)).std(axis=0)
+    assert left[4] < 0.3 and model.n_remove_ == 1 and not model.leaks_
+
+
 def test_too_few_rows_are_refused_before_any_probe_and_a_number_owns_the_leak(monkeypatch):
     X, group = planted(200, 60)
     X = np.delete(X, 1, axis=1)

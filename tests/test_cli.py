@@ -138,10 +138,15 @@ def test_real_files(cli, one_probe, shared, name, flags, rows):
 
 
 @pytest.mark.slow
-def test_the_readmes_commands_run_as_printed(cli, pytestconfig):
-    commands = re.findall(
-        r"(?:`|^)mbfpca ([^`#\n]+)", (pytestconfig.rootpath / "README.md").read_text("utf-8"), re.M
-    )
+def test_the_commands_in_the_readme_and_the_guides_run_as_printed(cli, pytestconfig):
+    "Those in a guide's code cells are run with their notebook."
+    root = pytestconfig.rootpath
+    prose = [(root / "README.md").read_text("utf-8")]
+    for path in [*root.glob("nbs/2_guides/*.ipynb"), *root.glob("nbs/5_tables/*.ipynb")]:
+        cells = json.loads(path.read_bytes())["cells"]
+        prose += ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown"]
+    commands = re.findall(r"(?:`|^)mbfpca ([a-z]+ [^`#\n]+)", "\n".join(prose), re.M)
+    commands = [command for command in commands if ".csv" in command]
     adult = datasets.load_frame("adult").drop(columns="fnlwgt")
     adult[:3000].to_csv("people.csv", index=False)
     adult[3000:6000].to_csv("new.csv", index=False)
@@ -298,7 +303,9 @@ def test_a_column_that_is_left_out_still_shows_repeated_people(cli, one_probe, p
     months = pd.concat([people.assign(person=people.index)[:100]] * 12, ignore_index=True)
     numbers = months.select_dtypes(float).columns
     months[numbers] += np.random.default_rng(0).normal(size=(1200, len(numbers))).round(2)
-    months.assign(person=np.random.default_rng(0).permutation(100)[months.person]).to_csv("p.csv", index=False)
+    months.assign(person=np.random.default_rng(0).permutation(100)[months.person]).to_csv(
+        "p.csv", index=False
+    )
     line = f"scorecard p.csv --sensitive sex --label hired --max-gap 0.9 {flags} -o card"
     status, output, _ = cli(line)
     assert status == 3 and "'person'" in output and "--id" in output
@@ -339,7 +346,8 @@ def test_keys_weights_and_missing_codes_of_a_card(cli, one_probe, people):
     table.loc[:2, ["pay", "hours", "debt", "rent", "kids"]] = 0
     table.loc[:2, "city"] = "Ulm"
     table.to_csv("new.csv", index=False)
-    assert cli("transform card/model.json new.csv --missing -8 --empty average --reasons 6 -o z.parquet")[0] == 0
+    flags = "--missing -8 --empty average --reasons 6"
+    assert cli(f"transform card/model.json new.csv {flags} -o z.parquet")[0] == 0
     assert len(pd.read_parquet("z.parquet")[:3].filter(regex="band|points").drop_duplicates()) == 1
     assert "cannot be a --key" in cli("transform card/model.json new.csv --key sex -o z.csv")[2]
 

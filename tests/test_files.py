@@ -89,12 +89,24 @@ def test_a_long_file_is_read_across_chunks(table, tmp_path, monkeypatch):
     [
         ("f.csv", lambda text: text.split("\n", 1)[1], "There is no column"),
         ("f.csv", lambda text: text[:-12], "row 121: it has fewer values"),
-        ("f.csv", lambda text: text.replace("Ulm", "Ulm,Donau", 1), "row 4: it has too many values"),
-        ("f.csv", lambda text: text.replace("Ulm", '"Ulm', 1), "row 4: it has too many values, or a quote"),
+        (
+            "f.csv",
+            lambda text: text.replace("Ulm", "Ulm,Donau", 1),
+            "row 4: it has too many values",
+        ),
+        (
+            "f.csv",
+            lambda text: text.replace("Ulm", '"Ulm', 1),
+            "row 4: it has too many values, or a quote",
+        ),
         ("f.csv", lambda text: text.replace(",yes", ',"yes', 1), "a quote that is not closed"),
         ("f.csv", lambda text: text.replace(",yes", ',"yes', 2), "a quote that is not closed"),
         ("f.csv.gz", lambda text: text, "not what its name says"),
-        ("f.csv", lambda text: text.replace(",", " "), "--separator with a character, tab or space"),
+        (
+            "f.csv",
+            lambda text: text.replace(",", " "),
+            "--separator with a character, tab or space",
+        ),
         ("f.csv", lambda text: "1.5,2,3\n4,5,6\n", "holds numbers, and no names"),
         ("f.csv", lambda text: "", "no rows of data"),
         ("f.csv", lambda text: text.replace(",yes", ",yes.", 1), "in how it is typed"),

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from mbfpca import Certificate, certify
+from mbfpca import Certificate, FairScorecard, certify
 from mbfpca.auditing._certificate import prove, void_if_copied
 from mbfpca.auditing._sections import certificate_sections
 from mbfpca.fairness._attributes import Protection, read_rows
@@ -190,3 +190,11 @@ def test_copied_rows_withdraw_the_ratio():
     withdrawn = void_if_copied(certified(rows), features)
     assert (withdrawn.ratio, withdrawn.decide()) == (0, "inconclusive")
     assert not withdrawn.ratios.bound.any()
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (-1, 1), (False, True), ("no", "yes"), ("a", "b")])
+def test_a_ratio_asks_which_class_people_want(classes):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": rng.choice(["f", "m"], 200), "pay": rng.normal(size=200)})
+    with pytest.raises(ValueError, match="people want.*`pos_label`"):
+        FairScorecard("sex", min_ratio=0.8).fit(table, rng.choice(classes, 200))

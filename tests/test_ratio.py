@@ -196,5 +196,5 @@ def test_copied_rows_withdraw_the_ratio():
 def test_a_ratio_asks_which_class_people_want(classes):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"sex": rng.choice(["f", "m"], 200), "pay": rng.normal(size=200)})
-    with pytest.raises(ValueError, match="people want.*`pos_label`"):
+    with pytest.raises(ValueError, match=r"people want.*`pos_label`"):
         FairScorecard("sex", min_ratio=0.8).fit(table, rng.choice(classes, 200))

@@ -368,11 +368,8 @@ def test_rows_without_a_label_do_not_become_one(cli, one_probe, X, people):
 
 @pytest.mark.slow
 def test_advice_names_only_what_the_caller_can_set(cli, one_probe, X):
-    wide = X.assign(
-        **{name: X[name] * np.where(X.sex == "m", 4, 1) for name in X.columns[:6]}
-    ).drop(columns="city")
-    said = notes(wide, tau="auto")
-    assert "Try" in said and "min_variance" not in said and "critic" not in said
+    said = notes(X.drop(columns="city"), tau="auto", n_components=6)
+    assert "Pass `max_auc`" in said and "min_variance" not in said and "critic" not in said
     noise = np.random.default_rng(0).normal(size=400)
     X.assign(hours=X.age, rent=X.age, debt=X.kids, noise=noise, y=noise + X.pay / 9 > 0).to_csv(
         "t.csv", index=False

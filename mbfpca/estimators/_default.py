@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['NEARLY_FREE', 'MAX_STEPS', 'Map', 'MAX_GRADIENT_ROWS', 'FLOOR_MARGIN', 'COMPONENTS_LEFT', 'COSTLY_STEP',
            'FINISHING_COST', 'NEAR_LIMIT', 'FEW_COMPONENTS', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate',
-           'hide', 'fall_in_auc', 'cheapest', 'is_nearly_free', 'best_of', 'Projection', 'with_floor', 'above_floor',
-           'with_penalty', 'Policy', 'meet_bound_within']
+           'hide', 'fall_in_auc', 'cheapest', 'is_nearly_free', 'is_safe', 'best_of', 'Projection', 'with_floor',
+           'above_floor', 'with_penalty', 'Policy', 'meet_bound_within']
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #eb523ac8
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -121,9 +121,15 @@ def is_nearly_free(step: Candidate, current: Candidate, reading: Reading) -> boo
     )
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #67ba69ba
+def is_safe(candidate: Candidate, max_auc: float) -> bool:
+    "Return whether the leakage is at least one standard error under `max_auc`, or no more than chance."
+    worst = candidate.leakage.worst
+    return min(worst.established + worst.error, worst.upper) <= max_auc
+
+
 def best_of(path: Sequence[Map], max_auc: float) -> Map:
     "Return the last candidate if it is safely under `max_auc`, or else the first that leaks about least."
-    if path[-1].leakage.first_over(max_auc).upper <= max_auc:
+    if is_safe(path[-1], max_auc):
         return path[-1]
     least = min((each.leakage.worst for each in path), key=lambda reading: reading.established)
     enough = max_auc if least.established <= max_auc else least.upper
@@ -321,9 +327,9 @@ class Policy:
         reading = current.leakage.first_over(self.max_auc)
         is_over = reading.upper > self.max_auc
         if current.rho is not None:  # any other step would undo the minimisation
-            worst = current.leakage.worst
-            if worst.established + worst.error <= self.max_auc:
+            if is_safe(current, self.max_auc):
                 return []
+            worst = current.leakage.worst
             floor = max((1 - FINISHING_COST) * current.kept, self.min_variance)
             if current.width > 1:
                 fewer = replace(current, d=current.width - 1, floor=floor, step="fewer components")
@@ -375,11 +381,16 @@ class Policy:
 
         columns = proxies(training, current.ruled_out)
         can_drop = self.drop_proxies and len(columns) > 0
+        is_enough = False
         if can_drop:
-            yield base.without(columns, "drop proxies")
+            step = base.without(columns, "drop proxies")
+            yield step
+            is_cheap = step.kept > max((1 - FINISHING_COST) * current.kept, self.min_variance)
+            is_enough = is_over and is_cheap and step.width == current.width
+            is_enough = is_enough and fall_in_auc(step, current, reading) > reading.error
 
         has_remedy = can_drop
-        if self.critic:
+        if self.critic and not is_enough:
             for filters in current.leakage.leaking_directions(reading):
                 # V is uncorrelated with the output along a direction a where a Σ V = 0.
                 rows = filters @ current.by_fold[0].T @ training.summary.covariance

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -272,11 +272,12 @@ class Leakage:
 
     def exceeds(self, max_auc: float) -> bool:
         "Return whether the leakage is over `max_auc`, and beyond chance."
-        return self.worst.established > max_auc
+        readings = chain.from_iterable(map(self.readings, self.probes))
+        return any(each.established > max_auc for each in readings)
 
     def first_over(self, max_auc: float) -> Reading:
         "Train probes until one may be over `max_auc`, and return its reading, or else the worst."
-        for probe, task in product(self.probes, self.crossfit.tasks):
+        for probe, task in self._in_order():
             # The length costs next to nothing, and may show far more than this probe does.
             names = [name for name in self.probes if name in (probe, "length")]
             readings = [each for name in names for each in self.readings(name, task)]
@@ -304,6 +305,16 @@ class Leakage:
             strengths = strengths - np.quantile(strengths, 0.5, method="lower")
         if (strengths > 0).any():
             yield _in_own_units(directions.T[leading_entries(strengths)], Z.std(axis=0))
+
+    def _in_order(self) -> list[tuple[str, Task]]:
+        "List the probes that are trained already, then each task's first, then each one's second, and so on."
+        by_task = [
+            [(probe, task) for probe in self.probes if probe in task.probes]
+            for task in self.crossfit.tasks
+        ]
+        in_turn = [pair for pairs in zip_longest(*by_task) for pair in pairs if pair]
+        trained = [pair for pair in self._readings if pair in in_turn and pair[0] != "length"]
+        return trained + in_turn
 
     def _output_of(self, task: Task, fold: int) -> np.ndarray:
         "Return a fold's output for the rows of a task."

@@ -406,7 +406,11 @@ class Policy:
             share = (separation_of(self.max_auc) / separation_of(reading.upper)) ** 2
             d = int(current.width * np.clip(share, *COMPONENTS_LEFT))
             if d:
-                yield replace(base, d=d, step="fewer components")
+                fewer = replace(base, d=d, step="fewer components")
+                yield fewer
+                earlier = replace(fewer, ruled_out=base.ruled_out[: len(base.ruled_out) // 2])
+                if len(base.ruled_out) and fall_in_auc(earlier, current, reading) > reading.error:
+                    yield earlier
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #72822b71
 def meet_bound_within(projection: Projection, tau: np.ndarray) -> tuple[Solution, Projection]:

@@ -206,3 +206,12 @@ def test_a_noisy_search_ends_once_larger_weights_stop_helping():
         for each in (True, False)
     )
     assert len(noisy.rounds) <= 3 < len(smooth.rounds) and not noisy.converged
+
+
+def test_a_numeric_tau_counts_the_error_of_the_means_on_few_wide_rows(rng):
+    group = np.arange(2200) % 2
+    X = rng.normal(size=(2200, 60)) + 0.4 * group[:, None]
+    with pytest.warns(LeakWarning, match="told apart"):
+        model = MbFPCA(10, tau=5e-3, critic=True).fit(X[:200], sensitive_features=group[:200])
+    found = linear_auc(model.transform(X[200:]), group[200:])
+    assert found > 0.6 and abs(model.leakage_ - found) < 0.08

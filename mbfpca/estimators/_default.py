@@ -39,6 +39,7 @@ from mbfpca.estimators._subspaces import (
     ZERO_LOADING,
     allowed_subspace,
     denoised_mean_gaps,
+    main_columns,
     means_differ,
     means_differ_within,
     nonredundant_contrasts,
@@ -218,7 +219,12 @@ class Projection:
             return Z if Z.size else np.zeros((len(Z), 1))
 
         error = error_of_means(training.comparisons, self.by_fold[0].shape[1])
-        return Leakage(self.crossfit, output, self.equalised * error)
+        has_error = self.equalised
+        if not self.equal_means and (self.rho is not None or len(self.ruled_out)):
+            has_error = means_differ(
+                training
+            )  # these steps, too, bring the sample's means together
+        return Leakage(self.crossfit, output, has_error * error)
 
     def as_iterate(self) -> Iterate:
         "Return `V` with its cost and a quick estimate of its MMD², for a fit's history."
@@ -388,6 +394,11 @@ class Policy:
             is_cheap = step.kept > max((1 - FINISHING_COST) * current.kept, self.min_variance)
             is_enough = is_over and is_cheap and step.width == current.width
             is_enough = is_enough and fall_in_auc(step, current, reading) > reading.error
+            if not is_cheap:
+                spared = np.vstack([current.ruled_out, main_columns(training.summary, current.V)])
+                lesser = proxies(training, spared)
+                if len(lesser) and not np.array_equal(lesser, columns):
+                    yield base.without(lesser, "drop proxies")
 
         has_remedy = can_drop
         if self.critic and not is_enough:

@@ -6,7 +6,8 @@
 __all__ = ['SIGNIFICANCE', 'ZERO_VARIANCE', 'WIDE_AXIS_RATIO', 'MAX_NOISE_FRACTION', 'MIN_TIED_FRACTION', 'TIE_SAMPLE_ROWS',
            'ZERO_LOADING', 'MIN_LEVERAGE', 'STEP_SHARE', 'squared_mahalanobis', 'means_differ_within', 'means_differ',
            'nonredundant_contrasts', 'mean_directions', 'resolve_n_components', 'denoised_mean_gaps', 'orthogonal_to',
-           'allowed_subspace', 'drop_solver_error', 'discrete_columns', 'effect_sizes', 'leading_entries', 'proxies']
+           'allowed_subspace', 'drop_solver_error', 'discrete_columns', 'effect_sizes', 'leading_entries',
+           'main_columns', 'proxies']
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #6ccb3046
 import numpy as np
@@ -196,6 +197,12 @@ def leading_entries(sizes: np.ndarray) -> np.ndarray:
     squares = sizes[order] ** 2
     held_before = squares.cumsum() - squares
     return order[held_before < STEP_SHARE * squares.sum()]
+
+
+def main_columns(summary: Summary, V: np.ndarray) -> np.ndarray:
+    "Return, as rows, the discrete columns that hold most of the weight that `V` gives to such columns."
+    columns = discrete_columns(summary)
+    return columns[leading_entries(np.linalg.norm(columns @ V, axis=1))]
 
 
 def proxies(training: TrainingData, ruled_out: np.ndarray) -> np.ndarray:

@@ -39,9 +39,9 @@ from mbfpca.estimators._subspaces import (
     ZERO_LOADING,
     allowed_subspace,
     denoised_mean_gaps,
-    main_columns,
     means_differ,
     means_differ_within,
+    minor_columns,
     nonredundant_contrasts,
     orthogonal_to,
     proxies,
@@ -395,10 +395,11 @@ class Policy:
             is_enough = is_over and is_cheap and step.width == current.width
             is_enough = is_enough and fall_in_auc(step, current, reading) > reading.error
             if not is_cheap:
-                spared = np.vstack([current.ruled_out, main_columns(training.summary, current.V)])
-                lesser = proxies(training, spared)
-                if len(lesser) and not np.array_equal(lesser, columns):
-                    yield base.without(lesser, "drop proxies")
+                minor = minor_columns(training.summary, current.V)
+                step = base.without(minor, "drop minor columns")
+                is_whole = len(minor) > 0 and step.width == current.width
+                if is_whole and fall_in_auc(step, current, reading) > reading.error:
+                    yield step
 
         has_remedy = can_drop
         if self.critic and not is_enough:

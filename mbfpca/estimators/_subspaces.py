@@ -7,7 +7,7 @@ __all__ = ['SIGNIFICANCE', 'ZERO_VARIANCE', 'WIDE_AXIS_RATIO', 'MAX_NOISE_FRACTI
            'ZERO_LOADING', 'MIN_LEVERAGE', 'STEP_SHARE', 'squared_mahalanobis', 'means_differ_within', 'means_differ',
            'nonredundant_contrasts', 'mean_directions', 'resolve_n_components', 'denoised_mean_gaps', 'orthogonal_to',
            'allowed_subspace', 'drop_solver_error', 'discrete_columns', 'effect_sizes', 'leading_entries',
-           'main_columns', 'proxies']
+           'minor_columns', 'proxies']
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #6ccb3046
 import numpy as np
@@ -199,10 +199,13 @@ def leading_entries(sizes: np.ndarray) -> np.ndarray:
     return order[held_before < STEP_SHARE * squares.sum()]
 
 
-def main_columns(summary: Summary, V: np.ndarray) -> np.ndarray:
-    "Return, as rows, the discrete columns that hold most of the weight that `V` gives to such columns."
+def minor_columns(summary: Summary, V: np.ndarray) -> np.ndarray:
+    "Return, as rows, the discrete columns that `V` uses, except those that hold most of their weight."
     columns = discrete_columns(summary)
-    return columns[leading_entries(np.linalg.norm(columns @ V, axis=1))]
+    weights = np.linalg.norm(columns @ V, axis=1)
+    is_minor = weights > ZERO_LOADING
+    is_minor[leading_entries(weights)] = False
+    return columns[is_minor]
 
 
 def proxies(training: TrainingData, ruled_out: np.ndarray) -> np.ndarray:

@@ -84,6 +84,7 @@ def test_a_column_in_small_units_is_kept(unit, dtype):
     table = np.column_stack([X, unit * small]).astype(dtype)
     Z = MbFPCA(8, tau=1.0).fit_transform(table, sensitive_features=group)
     assert zero_columns(Z) == [5, 6, 7]
+    assert abs(np.corrcoef(Z[:, 4], small)[0, 1]) > 0.9
 
 
 def test_a_small_difference_of_two_columns_is_kept():

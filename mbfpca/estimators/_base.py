@@ -173,7 +173,12 @@ def drop_constant_directions(summary: Summary, V: np.ndarray) -> np.ndarray:
     flat = np.linalg.solve(triangle, axes[:, variances <= 1])  # as combinations of V's columns
     if not flat.size:
         return V
-    rotation, _ = np.linalg.qr(flat, mode="complete")
+    # A column in tiny units can take a large weight there, by a chance likeness to the rounding error.
+    loadings = V @ flat
+    spread = np.sqrt(np.diag(summary.covariance).clip(min=0))
+    adds_nothing = spread * np.linalg.norm(loadings, axis=1) < 1
+    loadings[adds_nothing & (spread > len(V) * rounding)] = 0
+    rotation, _ = np.linalg.qr(V.T @ loadings, mode="complete")
     return V @ rotation[:, flat.shape[1] :]
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #76599ef7

@@ -279,6 +279,8 @@ def test_the_status_of_a_card_is_its_verdict(cli, one_probe, people):
     people[card._used()].to_csv("new.csv", index=False)
     status, _, messages = cli("transform card/model.json new.csv -o z.csv")
     assert status == 0 and "not certified: the verdict of its fit was 'inconclusive'" in messages
+    people[[*card._used(), "sex"]].rename(columns=str.upper).to_csv("new.csv", index=False)
+    assert json.loads(cli("check card/model.json new.csv --json")[1])["certificate"]["gap"] > 0
 
 
 @pytest.mark.parametrize(
@@ -396,6 +398,11 @@ def test_audit_refuses_rows_that_it_cannot_pair(audited, ours, theirs, flags, me
     pd.DataFrame({"id": ours, "z": 0.5}).to_csv("z.csv", index=False)
     pd.DataFrame({"id": theirs, "sex": list("fmfm")}).to_csv("g.csv", index=False)
     assert message in audited(f"z.csv --groups g.csv {flags}")
+
+
+def test_a_fit_with_no_positive_class_says_why_it_has_no_auc(cli, one_probe, people):
+    people[:120].replace({"hired": {"yes": "in", "no": "out"}}).to_csv("people.csv", index=False)
+    assert "no AUC, since the label has no positive class" in cli(f"{FIT} --tau 0.05")[1]
 
 
 def test_audit_says_how_to_treat_text(audited, people):

@@ -305,6 +305,8 @@ def _fit_and_write(
     print(f"Wrote {', '.join(map(str, paths))}", messages.in_flags(model.verdict), sep="\n")
     if model.auc_ is not None and model.unconstrained_auc_ is not None:
         print(f"AUC {model.auc_:.3f}, against {model.unconstrained_auc_:.3f} unconstrained.")
+    elif model.label_ is not None and not model.label_.is_quantity:
+        print("There is no AUC, since the label has no positive class. Pass --positive to name it.")
     return STATUS[model.decide()]
 
 

@@ -35,7 +35,12 @@ from ..columns._encoding import Bins
 from ..columns._label import LabelRecord
 from ..columns._reader import ColumnReader, Missing, names_of
 from ..columns._roles import Roles, read_table
-from ..columns._unseen import find_blank_and_new, refuse_unseen, warn_of_unseen
+from mbfpca.tables.columns._unseen import (
+    find_blank_and_new,
+    has_long_tail,
+    refuse_unseen,
+    warn_of_unseen,
+)
 from ..columns._values import as_table
 from mbfpca.tables.models._choice import (
     Candidate,
@@ -293,7 +298,8 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         self.bins_ = Bins().fit(train.X, weight=train.weight, ids=train.ids)
         blank, rare = find_blank_and_new(rows.X, self.bins_.categories_, self.bins_.any_case_)
         self.never_blank_ = blank.columns[~blank.any()].tolist()
-        self.never_rare_ = rare.columns[~rare.any()].tolist()
+        has_rare = [rare[name].any() or has_long_tail(rows.X[name]) for name in rare]
+        self.never_rare_ = rare.columns[~np.array(has_rare, bool)].tolist()
         return train, held_out
 
     def _choose(

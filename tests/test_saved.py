@@ -19,7 +19,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from mbfpca import FairEncoder, FairQuantizer, FairScorecard, MbFPCA, MomentFairPCA, load
-from mbfpca._format import SaveMixin, checksum, checksum_of, to_document, to_json
+from mbfpca._format import VERSION, SaveMixin, checksum, checksum_of, to_document, to_json
 from mbfpca._load import ESTIMATORS, migrate, read_document
 
 # The saved rows have an unseen category and an empty value.
@@ -31,7 +31,7 @@ OLD_FILES = [
     "v3/encoder.json",
     "v3/scorecard.json",
 ]
-NAMES_OF_VERSION_4 = [
+NAMES_SINCE_VERSION_4 = [
     "mbfpca",
     "fpca",
     "moments",
@@ -42,7 +42,7 @@ NAMES_OF_VERSION_4 = [
     "scorecard",
     "ratio",
 ]
-FILES = [*OLD_FILES, *(f"v4/{name}.json" for name in NAMES_OF_VERSION_4)]
+FILES = [*OLD_FILES, *(f"v{v}/{name}.json" for v in (4, 5) for name in NAMES_SINCE_VERSION_4)]
 PIPELINES = ["v1/table.json", "v2/table.json"]
 REPLACED_FIELDS = ("certified_gap", "certified_gap_", "expected_leakage_")  # each has its own test
 ESTIMATOR_FILES = [name for name in FILES if name not in PIPELINES]
@@ -284,9 +284,11 @@ def test_the_pipeline_flag_of_version_3_changes_nothing(name, tmp_path):
     assert_gives_its_output(loaded, name)
 
 
-def test_version_4_has_a_file_of_every_class():
+def test_the_present_version_has_a_file_of_every_class():
     "So no name that it writes can be changed or removed without a migration."
-    text = "".join((SAVED / name).read_text("utf-8") for name in FILES if name.startswith("v4"))
+    text = "".join(
+        (SAVED / name).read_text("utf-8") for name in FILES if name.startswith(f"v{VERSION}")
+    )
     assert set(re.findall(r'"(?:estimator|record)": "(\w+)"', text)) == set(saved_classes())
 
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MOST_BANDS', 'N_INTERVALS', 'PRICES', 'FLOORS', 'LEAST_BAND', 'PRICED_PAIRS', 'NEAR', 'NEAR_SHARE', 'N_JITTERS',
-           'JITTER_SCALE', 'score_of', 'Card', 'best_cuts', 'ScoreIntervals', 'cards_for', 'nearest_starts', 'cards_at',
-           'cards_along', 'band_rates']
+           'JITTER_SCALE', 'TIE_BREAK', 'score_of', 'Card', 'best_cuts', 'ScoreIntervals', 'cards_for',
+           'nearest_starts', 'cards_at', 'cards_along', 'band_rates']
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #9d7ba24b
 from collections.abc import Iterator, Sequence
@@ -221,6 +221,7 @@ def cards_at(
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #94d43328
 N_JITTERS = 7  # tries at another order of the ties; a few columns have few orders
 JITTER_SCALE = 0.3  # the spread of the logarithm of a column's factor; the ranking hardly changes
+TIE_BREAK = 0.05  # of the unconstrained points; a step of 20 points survives rounding
 
 
 def _with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -231,12 +232,14 @@ def _with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
     return filled
 
 
-def _with_jitter(points: np.ndarray, bins: Bins, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _with_jitter(
+    points: np.ndarray, unconstrained: np.ndarray, bins: Bins, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
     "The points, and then copies in which each column counts a little more or less."
     yield points
     sizes = [span.stop - span.start for span in bins.spans().values()]
     for factors in rng.lognormal(0, JITTER_SCALE, (N_JITTERS, len(sizes))):
-        yield np.round(points * np.repeat(factors, sizes)).astype(int)
+        yield np.round(points * np.repeat(factors, sizes) + TIE_BREAK * unconstrained).astype(int)
 
 
 def _utility_without_ties(
@@ -273,7 +276,7 @@ def cards_along(
     rng = np.random.default_rng(0)
     candidates = []
     for member in _with_midpoints(path):
-        for points in _with_jitter(member, bins, rng):
+        for points in _with_jitter(member, path[0], bins, rng):
             if found := cards_of(points):
                 candidates += found
                 break

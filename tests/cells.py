@@ -5,6 +5,7 @@ import io
 import json
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
@@ -56,6 +57,8 @@ def _run(path):
     os.chdir(path.parent)
     os.environ["IN_TEST"] = "1"  # as nbdev-test does
     os.environ.pop("MBFPCA_SPLITS", None)
+    if path.parent.name == "1_method":
+        sys.modules["cvxpy"] = None  # a plain install lacks it, and FPCA imports it only to fit
     multiprocessing.set_start_method(None, force=True)  # the default again, as in a kernel
     shell = Shell.instance(config=Config(HistoryManager={"hist_file": ":memory:"}))
     InlineBackend.instance().print_figure_kwargs = DRAWING

@@ -3,6 +3,7 @@
 import pickle
 from functools import partial
 
+import fairlearn.metrics
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -205,3 +206,19 @@ def test_a_probe_that_is_reliably_wrong_fails_the_audit(one_probe, tmp_path):
     found.save(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert 'class="bad"' in page and "reliably wrong" in page
+
+
+@pytest.mark.parametrize("n_groups", [2, 5])
+def test_the_gaps_are_those_of_fairlearn(n_groups):
+    rng = np.random.default_rng(0)
+    group = np.arange(1000) % n_groups
+    y = rng.integers(2, size=1000)
+    selected = (y + group / 4 + rng.normal(size=1000) > 1).astype(int)
+    measures = [
+        fairlearn.metrics.demographic_parity_difference,
+        fairlearn.metrics.equal_opportunity_difference,
+        fairlearn.metrics.equalized_odds_difference,
+        fairlearn.metrics.demographic_parity_ratio,
+    ]
+    expected = [measure(y, selected, sensitive_features=group) for measure in measures]
+    np.testing.assert_allclose(list(fairness_gaps(y, selected, group).values()), expected)

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['CurvaturePairs', 'SUFFICIENT_DECREASE', 'MIN_CONTRACTION', 'MAX_CONTRACTION', 'MAX_LINE_SEARCH_TRIALS', 'MEMORY',
            'MIN_COSINE', 'Transport', 'Constraints', 'MAX_INNER_ITERATIONS', 'Curvature', 'InnerSolver',
-           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_COST', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'autodiff',
-           'evaluate_checked', 'stack', 'Iterate', 'Solution', 'penalised_steps', 'minimise', 'best_iterate',
-           'LBFGSSolver', 'lbfgs_in_subspace']
+           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_COST', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'Stiefel',
+           'autodiff', 'evaluate_checked', 'stack', 'Iterate', 'Solution', 'penalised_steps', 'minimise',
+           'best_iterate', 'LBFGSSolver', 'lbfgs_in_subspace']
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #9c131a99
 from collections import deque
@@ -20,7 +20,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import autograd
 import numpy as np
 
-from ._stiefel import Smooth, Stiefel
+from ._stiefel import Smooth, orthonormalise, tangent
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #e9a58fbf
 CurvaturePairs: TypeAlias = deque[tuple[np.ndarray, np.ndarray, float]]  # s, y and <s, y>
@@ -160,6 +160,22 @@ def lbfgs_steps(
         sy = inner(s, y)
         if sy > MIN_COSINE * size * np.sqrt(inner(y, y)):
             pairs.append((s, y, sy))
+
+# %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #188dfb02
+class Stiefel:
+    "Implements the Stiefel manifold of matrices with orthonormal columns, with the Euclidean metric."
+
+    def inner_product(self, V: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
+        "Return the Frobenius inner product of two tangent vectors."
+        return np.vdot(a, b)
+
+    def projection(self, V: np.ndarray, G: np.ndarray) -> np.ndarray:
+        "Project `G` on the tangent space at `V`."
+        return tangent(V, G)
+
+    def retraction(self, V: np.ndarray, step: np.ndarray) -> np.ndarray:
+        "Map `V + step` back to the manifold, by the polar retraction."
+        return orthonormalise(V + step)
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #a83d3e3c
 Constraints = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -1,6 +1,7 @@
-"The user's text stays text, in a real browser and in a spreadsheet."
+"In a real browser and in a spreadsheet, the user's text stays text, and the lessons' sliders move."
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from playwright.sync_api import sync_playwright
 
 MARKUP = "<img src=x onerror=document.title='changed'>"
 FORMULA = "=1+1 $\\bad$"  # to a spreadsheet, and to matplotlib
+BUTTONS = ["Previous", "Pause", "Play", "Next"]
 
 
 @pytest.mark.slow
@@ -48,3 +50,49 @@ def test_a_column_named_like_a_formula_is_text_in_every_sheet_that_names_it(cli,
         lines = Path(name).read_text(encoding="utf-8").splitlines()
         cells = {cell for row in csv.reader(lines) for cell in row if FORMULA in cell}
         assert cells == {f"'{FORMULA}"}
+
+
+def players():
+    "The HTML of each figure with a slider, as committed in the lessons."
+    for path in sorted((Path(__file__).parents[1] / "nbs" / "1_method").glob("*.ipynb")):
+        for cell in json.loads(path.read_bytes())["cells"]:
+            for output in cell.get("outputs", []):
+                html = "".join(output.get("data", {}).get("text/html", []))
+                if 'class="animation"' in html:
+                    yield html
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_each_slider_moves_its_own_figure_and_leaves_a_picture_without_scripts(tmp_path):
+    path = tmp_path / "players.html"
+    path.write_text("<meta charset=utf-8>" + "".join(players()), encoding="utf-8")
+
+    def pictures(page):
+        return page.evaluate("[...document.images].map(image => image.src)")
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        still = browser.new_page(java_script_enabled=False)
+        still.goto(path.as_uri())
+        first = pictures(still)
+        assert still.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+        assert still.get_by_role("slider").count() == 0
+
+        page = browser.new_page()
+        requests, errors = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(path.as_uri())
+        page.wait_for_function("[...document.querySelectorAll('[max]')].every(s => s.max > 1)")
+        for k, player in enumerate(page.locator(".animation").all()):
+            buttons = player.get_by_role("button")
+            assert [text.strip() for text in buttons.all_inner_texts()] == BUTTONS
+            player.get_by_role("slider").press("ArrowRight")
+            moved = [now != before for now, before in zip(pictures(page), first, strict=True)]
+            assert moved == [j == k for j in range(3)]
+            buttons.first.click()
+            assert pictures(page) == first
+        assert requests == [path.as_uri()] and not errors
+        page.set_viewport_size({"width": 380, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380

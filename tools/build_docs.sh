@@ -10,4 +10,8 @@ else
   echo "The site needs Quarto (https://quarto.org) or micromamba on PATH." >&2
   exit 1
 fi
+# Quarto links jQuery and RequireJS from the network on every page with a table or a slider,
+# and neither uses them.
+find _docs -name '*.html' -exec perl -pi -e \
+  's,<script src="https://cdn[^>]*></script>|<script[^>]*>define\(.jquery.*?</script>,,g' {} +
 echo "Open _docs/index.html"

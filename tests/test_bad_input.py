@@ -137,11 +137,18 @@ def test_small_groups_are_warned_of_and_reordered_ones_refused(method, data):
         method().fit(pd.DataFrame(X), sensitive_features=pd.Series(group)[::-1])
 
 
-@pytest.mark.parametrize("tau", [1e-3, "auto"])
-def test_keeping_every_column_cannot_meet_tau(data, tau):
+def test_a_default_fit_of_every_column_gives_up_components(data):
+    X, group = data
+    with pytest.warns(UserWarning, match="max_auc"):
+        model = MbFPCA(6).fit(X, sensitive_features=group)
+    assert not model.leaks_
+    assert not model.components_[-1].any()
+
+
+def test_keeping_every_column_cannot_meet_tau(data):
     X, group = data
     with pytest.warns(ConvergenceWarning, match="least MMD².*fewer components") as caught:
-        model = MbFPCA(6, tau=tau).fit(X, sensitive_features=group)
+        model = MbFPCA(6, tau=1e-3).fit(X, sensitive_features=group)
     assert not model.feasible_ and f"{model.mmd2_[0]:.2e}" in str(caught[0].message)
     assert caught[0].filename == __file__
 

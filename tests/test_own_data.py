@@ -264,7 +264,9 @@ def test_no_rate_on_a_card_is_one_persons(one_probe):
     card = FairScorecard("sex", ids="person", max_gap=0.5, pos_label="Pass").fit(table, y)
     (empty,) = card.points_.query(f"column == 'pay' and value == '{EMPTY}'").itertuples()
     assert empty.rows >= MIN_PEOPLE
-    assert empty.points == 0 and np.isnan(empty.label_rate)
+    assert empty.unconstrained_points == 0 and np.isnan(empty.label_rate)
+    others = card.points_.query(f"column == 'pay' and value != '{EMPTY}'")
+    assert empty.points in (0, *others.points)  # it keeps its place, and learns nothing of its own
 
     in_top_band = card.transform(table)[:, 0] == len(card.bands_)
     chosen = table.person[in_top_band].iloc[-1]

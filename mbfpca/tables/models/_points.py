@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CUT_OFFS', 'SMOOTHING', 'GRID', 'ScorePenalty', 'PRIOR_ROWS', 'RIDGE', 'SMOOTHNESS', 'WEIGHTS', 'SHIFT',
            'MAX_ITERATIONS', 'SIGNIFICANCE', 'Likelihood', 'likelihood_of', 'cut_off_gaps', 'rank_bins', 'Design',
-           'design_of', 'prior_of', 'points_path', 'predicts_label']
+           'design_of', 'place_rare_bins', 'prior_of', 'points_path', 'predicts_label']
 
 # %% ../../../nbs/5_tables/internals/models/06_points.ipynb #5ac88d59
 from collections.abc import Callable, Hashable, Iterator
@@ -139,6 +139,18 @@ def design_of(bins: Bins, rank: np.ndarray, direction: np.ndarray) -> Design:
         signs.append(direction[span][ranked[first_bins[1:]]])
     sign = np.concatenate(signs)
     return Design(linalg.block_diag(*blocks) * np.where(sign < 0, -1, 1), bounded=sign != 0)
+
+# %% ../../../nbs/5_tables/internals/models/06_points.ipynb #6944ad19
+def place_rare_bins(
+    bins: Bins, points: np.ndarray, unconstrained: np.ndarray, is_rare: np.ndarray
+) -> np.ndarray:
+    "Give each rare bin the points nearest to 0 that keep its place in the `unconstrained` order."
+    placed = points.copy()
+    for span in bins.spans().values():
+        least = points[span][unconstrained[span] < 0].max(initial=-np.inf)
+        most = points[span][unconstrained[span] > 0].min(initial=np.inf)
+        placed[span][is_rare[span]] = np.clip(0, least, most)
+    return placed
 
 # %% ../../../nbs/5_tables/internals/models/06_points.ipynb #ca3c5727
 PRIOR_ROWS = 2000  # a small table, for which the next two are set

@@ -53,6 +53,7 @@ from mbfpca.tables.models._points import (
     cut_off_gaps,
     design_of,
     likelihood_of,
+    place_rare_bins,
     points_path,
     predicts_label,
     prior_of,
@@ -151,12 +152,12 @@ def fit_points(
         path = points_path(X, design_of(bins, rank, directions), loss, penalty, prior, rho)
         unconstrained = np.round(POINTS_PER_UNIT * next(path))
         if follow_risk:
-            # Rare values keep their place in the order, so that no other value crosses them.
-            stays_at_zero = np.isnan(rank) & (is_stand_in | (bins.shares_ == 0))
-            by_risk = np.where(stays_at_zero, np.nan, unconstrained)
+            by_risk = np.where(np.isnan(rank), np.nan, unconstrained)
             design = design_of(bins, by_risk, np.ones(n_bins))
             path = points_path(X, design, loss, penalty, prior, rho)
             next(path)  # the unconstrained points again
+            is_rare = np.isnan(rank) & ~is_stand_in & (bins.shares_ > 0)
+            path = (place_rare_bins(bins, points, by_risk, is_rare) for points in path)
         penalised = [np.round(POINTS_PER_UNIT * v) for v in path]
     return [points.astype(int) for points in [unconstrained, *penalised]], unscored
 

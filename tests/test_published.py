@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mbfpca import FPCA, MbFPCA, mmd2
+from mbfpca import FPCA, MbFPCA, datasets, mmd2
 from mbfpca.experiments import evaluate
 from mbfpca.experiments._evaluate import paper_predictions, score_predictions, score_projection
 from mbfpca.experiments._protocol import paper_methods, paper_splits, published, stacked
@@ -14,11 +14,20 @@ LOADINGS = dict(
 )
 
 
+def authors_splits(shared, name):
+    with np.load(shared / "paper" / f"{name}.npz") as file:
+        parts = [file[field] for field in datasets.Split._fields]
+    return [
+        datasets.Split(*map(pd.DataFrame, split[:2]), *map(pd.Series, split[2:]))
+        for split in zip(*parts, strict=True)
+    ]
+
+
 def authors(shared, name, d, key):
     "Pairs of a split and the authors' loadings for it."
     with np.load(shared / "paper" / f"{name}.npz") as file:
         loadings = file.get(f"V_d{d}_{key}", [])
-    return list(zip(paper_splits(name, 10, shared / "paper"), loadings, strict=False))
+    return list(zip(authors_splits(shared, name), loadings, strict=False))
 
 
 def table_1_scores(split, V):
@@ -32,11 +41,23 @@ def kept(X, V):
     return 100 * (X.to_numpy() @ V).var(axis=0).sum() / X.var(ddof=0).sum()
 
 
+def test_splits_are_read_from_a_clone_of_the_authors_repository(shared, tmp_path, monkeypatch):
+    split = authors_splits(shared, "compas")[0]
+    folder = tmp_path / "datasets" / "COMPAS"
+    folder.mkdir(parents=True)
+    for part, columns in [("train", split[::2]), ("test", split[1::2])]:
+        np.savetxt(folder / f"{part}_0.csv", np.column_stack(columns), delimiter=",")
+    monkeypatch.setenv("MBFPCA_SPLITS", str(tmp_path))
+    (read,) = paper_splits("compas", 1)
+    for found, expected in zip(read, split, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("d", [2, 10])
 @pytest.mark.parametrize("name", ["compas", "german", "adult"])
 def test_our_scoring_returns_table_1(shared, name, d):
-    X, group, y, splits = stacked(paper_splits(name, 10, shared / "paper"))
+    X, group, y, splits = stacked(authors_splits(shared, name))
     pca = {"PCA": paper_methods(d)["PCA"]}
     found = {"PCA": evaluate(pca, X, group, y, splits=splits, audited_splits=0)}
     for method, key in LOADINGS.items():

@@ -1,18 +1,19 @@
 "The estimators behave as scikit-learn expects."
 
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
-from mbfpca import FPCA, FairEncoder, FairEraser, FairQuantizer, MbFPCA, MomentFairPCA, fair_scorer
+from mbfpca import FPCA, FairEncoder, FairEraser, FairQuantizer, FairScorecard, MbFPCA, MomentFairPCA, fair_scorer
 
 
 class AlternateRows:
@@ -58,49 +59,109 @@ def test_estimator_checks(estimator, check, global_seed):
     check(estimator)
 
 
-class CheckedEncoder(FairEncoder):
-    "scikit-learn's checks pass small arrays, which become a table here with a column of groups."
+each_table_model = pytest.mark.parametrize("kind", [FairEncoder, FairScorecard])
 
-    def fit(self, X, y=None):
-        table = as_named_table(
-            validate_data(self, X, ensure_all_finite="allow-nan", ensure_min_samples=2)
-        )
-        # An encoder keeps nothing that fewer than five training rows share, and some checks have ten.
-        table = pd.concat([table.assign(group=np.arange(len(table)) % 2)] * 3, ignore_index=True)
-        super().fit(table)
-        validate_data(self, X, skip_check_array=True)
-        return self
+# A table model finds its protected column by name, so it refuses a bare array. These checks of
+# scikit-learn's fit on one, and cannot apply.
+FIT_ON_AN_ARRAY = {
+    # Arrays of several types, layouts and shapes. Tables have their own tests, of `tables.columns`.
+    "check_classifier_data_not_an_array",
+    "check_complex_data",
+    "check_dtype_object",
+    "check_estimator_sparse_array",
+    "check_estimator_sparse_matrix",
+    "check_estimator_sparse_tag",
+    "check_estimators_dtypes",
+    "check_estimators_empty_data_messages",
+    "check_f_contiguous_array_estimator",
+    "check_fit2d_1feature",
+    "check_fit2d_1sample",
+    "check_fit2d_predict1d",
+    "check_n_features_in_after_fitting",
+    "check_positive_only_tag_during_fit",
+    "check_readonly_memmap_input",
+    "check_transformer_data_not_an_array",
+    "check_transformer_preserve_dtypes",
+    # Labels and weights, which have their own tests too.
+    "check_all_zero_sample_weights_error",
+    "check_classifier_not_supporting_multiclass",
+    "check_classifiers_classes",
+    "check_classifiers_one_label",
+    "check_classifiers_one_label_sample_weights",
+    "check_classifiers_regression_target",
+    "check_classifiers_train",
+    "check_requires_y_none",
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weights_list",
+    "check_sample_weights_not_an_array",
+    "check_sample_weights_shape",
+    "check_supervised_y_2d",
+    # The conventions of a fit, which a test below checks on a table.
+    "check_dict_unchanged",
+    "check_dont_overwrite_parameters",
+    "check_estimators_fit_returns_self",
+    "check_estimators_overwrite_params",
+    "check_estimators_pickle",
+    "check_fit_check_is_fitted",
+    "check_fit_idempotent",
+    "check_fit_score_takes_y",
+    "check_methods_sample_order_invariance",
+    "check_methods_subset_invariance",
+    "check_n_features_in",
+    "check_pipeline_consistency",
+    "check_sample_weights_not_overwritten",
+    "check_transformer_general",
+}
+CANNOT_APPLY = FIT_ON_AN_ARRAY | {
+    "check_array_api_input",  # other libraries' arrays are no tables either
+    "check_sample_weights_pandas_series",  # its DataFrame has no protected column
+}
 
-    def _audit(self, *arguments):
-        "The checks' tables are too small for one."
 
-    def transform(self, X):
-        check_is_fitted(self)
-        return super().transform(
-            as_named_table(validate_data(self, X, reset=False, ensure_all_finite="allow-nan"))
-        )
+@each_table_model
+def test_a_table_model_passes_every_check_that_can_apply(kind, global_seed):
+    model = kind("sex")
+    # scikit-learn lists no checks for an estimator that takes no arrays. They run with the true tags.
+    tags = model.__sklearn_tags__()
+    tags.input_tags.two_d_array = True
+    with patch.object(kind, "__sklearn_tags__", return_value=tags):
+        checks = [check for _, check in estimator_checks_generator(model)]
 
-    def __sklearn_tags__(self):
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.string = True, False
-        return tags
-
-
-def as_named_table(X):
-    return pd.DataFrame(X).add_prefix("x")
+    applicable = [check for check in checks if check.func.__name__ not in CANNOT_APPLY]
+    assert len(applicable) >= 14
+    for check in applicable:
+        check(clone(model))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([CheckedEncoder("group", 1, tau=0.5)])
-def test_the_encoder_passes_the_checks_that_a_table_can(estimator, check, global_seed):
-    check(estimator)
+@each_table_model
+@pytest.mark.filterwarnings("ignore::UserWarning")  # 400 rows prove little
+def test_a_table_model_keeps_the_conventions_of_a_fit(kind, people, one_probe):
+    y = people.pop("hired")
+    weight = pd.Series(np.resize([1.0, 2.0], len(people)))
+    before = people.copy(), weight.copy()
+    model = kind("sex", max_gap=0.5)
+    settings = model.get_params()
+
+    assert model.fit(people, y, weight) is model
+    assert model.get_params() == settings and model.n_features_in_ == people.shape[1]
+    assert all(name.endswith("_") or name.startswith("_") for name in vars(model).keys() - settings)
+    assert people.equals(before[0]) and weight.equals(before[1])
+
+    state = pickle.dumps(model)
+    Z = model.transform(people)
+    assert pickle.dumps(model) == state and len(np.unique(Z, axis=0)) > 1
+    np.testing.assert_array_equal(pickle.loads(state).transform(people), Z)
+    np.testing.assert_array_equal(model.transform(people[::-3]), Z[::-3])
+    refitted = Pipeline([("fair", model)]).fit_transform(people, y, fair__sample_weight=weight)
+    np.testing.assert_array_equal(refitted, Z)
 
 
-def test_the_encoders_tags_are_true(people):
-    tags = FairEncoder("sex").__sklearn_tags__().input_tags
+@each_table_model
+def test_a_table_models_tags_are_true(kind, people):
+    tags = kind("sex").__sklearn_tags__().input_tags
     assert tags.allow_nan and tags.string and not tags.two_d_array and not tags.sparse
     with pytest.raises(ValueError, match="must be a pandas or polars DataFrame"):
-        FairEncoder("sex").fit(people.to_numpy())
+        kind("sex").fit(people.to_numpy(), people.hired)
 
 
 def pipeline(step):

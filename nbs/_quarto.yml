@@ -37,5 +37,6 @@ website:
           - {section: Models, contents: 5_tables/internals/models/*}
           - {section: Reports, contents: 5_tables/internals/reports/*}
           - {section: The command line, contents: 5_tables/internals/cli/*}
+      - terms.ipynb
       - api.ipynb
       - contributing.ipynb

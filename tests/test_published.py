@@ -1,5 +1,7 @@
 "Checks against the splits and loadings that the paper's authors published."
 
+from dataclasses import fields
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,11 +18,15 @@ LOADINGS = dict(
 
 def authors_splits(shared, name):
     with np.load(shared / "paper" / f"{name}.npz") as file:
-        parts = [file[field] for field in datasets.Split._fields]
+        arrays = {field.name: file[field.name] for field in fields(datasets.Split)}
     return [
-        datasets.Split(*map(pd.DataFrame, split[:2]), *map(pd.Series, split[2:]))
-        for split in zip(*parts, strict=True)
+        datasets.Split(**{key: as_pandas(values[k]) for key, values in arrays.items()})
+        for k in range(len(arrays["X_train"]))
     ]
+
+
+def as_pandas(values):
+    return pd.DataFrame(values) if values.ndim == 2 else pd.Series(values)
 
 
 def authors(shared, name, d, key):
@@ -45,12 +51,13 @@ def test_splits_are_read_from_a_clone_of_the_authors_repository(shared, tmp_path
     split = authors_splits(shared, "compas")[0]
     folder = tmp_path / "datasets" / "COMPAS"
     folder.mkdir(parents=True)
-    for part, columns in [("train", split[::2]), ("test", split[1::2])]:
+    for part in ("train", "test"):
+        columns = [getattr(split, f"{name}_{part}") for name in ("X", "y", "group")]
         np.savetxt(folder / f"{part}_0.csv", np.column_stack(columns), delimiter=",")
     monkeypatch.setenv("MBFPCA_SPLITS", str(tmp_path))
     (read,) = paper_splits("compas", 1)
-    for found, expected in zip(read, split, strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-12)
+    for name, expected in vars(split).items():
+        np.testing.assert_allclose(getattr(read, name), expected, atol=1e-12)
 
 
 @pytest.mark.slow

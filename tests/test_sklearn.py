@@ -13,7 +13,16 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
-from mbfpca import FPCA, FairEncoder, FairEraser, FairQuantizer, FairScorecard, MbFPCA, MomentFairPCA, fair_scorer
+from mbfpca import (
+    FPCA,
+    FairEncoder,
+    FairEraser,
+    FairQuantizer,
+    FairScorecard,
+    MbFPCA,
+    MomentFairPCA,
+    fair_scorer,
+)
 
 
 class AlternateRows:

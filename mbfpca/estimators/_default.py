@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['NEARLY_FREE', 'MAX_STEPS', 'Map', 'MAX_GRADIENT_ROWS', 'FLOOR_MARGIN', 'COMPONENTS_LEFT', 'COSTLY_STEP',
            'FINISHING_COST', 'NEAR_LIMIT', 'FEW_COMPONENTS', 'MAX_PENALTY_WEIGHT', 'KERNEL_COMPONENTS', 'Candidate',
-           'hide', 'fall_in_auc', 'cheapest', 'is_nearly_free', 'is_safe', 'best_of', 'Projection', 'with_floor',
-           'above_floor', 'with_penalty', 'Policy', 'meet_bound_within']
+           'hide', 'fall_in_auc', 'lowers', 'cheapest', 'is_nearly_free', 'is_safe', 'best_of', 'Projection',
+           'with_floor', 'above_floor', 'with_penalty', 'Policy', 'meet_bound_within']
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #eb523ac8
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -85,6 +85,8 @@ def hide(start: Map, steps: Callable[[Map], Iterable[Map]], max_auc: float) -> I
         options = list(steps(current))
         if not is_over:
             options = [step for step in options if is_nearly_free(step, current, reading)]
+        elif is_safe(current, max_auc):  # a wider margin is bought only where a step shows it
+            options = [step for step in options if lowers(step, current, reading)]
         if not options:
             return
         current = cheapest(options, current, reading)
@@ -94,6 +96,11 @@ def hide(start: Map, steps: Callable[[Map], Iterable[Map]], max_auc: float) -> I
 def fall_in_auc(step: Candidate, current: Candidate, reading: Reading) -> float:
     "Return how much lower the probe of `reading` reads after `step`, over all the groups of its task."
     return current.leakage.pooled_auc(reading) - step.leakage.pooled_auc(reading)
+
+
+def lowers(step: Candidate, current: Candidate, reading: Reading) -> bool:
+    "Return whether `step` lowers a reading by more than its standard error."
+    return fall_in_auc(step, current, reading) > reading.error
 
 
 def cheapest(options: Sequence[Map], current: Map, reading: Reading) -> Map:
@@ -117,15 +124,16 @@ def is_nearly_free(step: Candidate, current: Candidate, reading: Reading) -> boo
     "Return whether `step` loses little variance, and lowers the worst `reading` by more than its error."
     return (
         current.kept - step.kept <= NEARLY_FREE
-        and fall_in_auc(step, current, reading) > reading.error
+        and lowers(step, current, reading)
         and step.leakage.worst.upper < reading.upper
     )
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #67ba69ba
 def is_safe(candidate: Candidate, max_auc: float) -> bool:
     "Return whether the leakage is at least one standard error under `max_auc`, or no more than chance."
-    worst = candidate.leakage.worst
-    return min(worst.established + worst.error, worst.upper) <= max_auc
+    leakage = candidate.leakage
+    readings = (each for probe in leakage.probes for each in leakage.readings(probe))
+    return all(min(each.established + each.error, each.upper) <= max_auc for each in readings)
 
 
 def best_of(path: Sequence[Map], max_auc: float) -> Map:
@@ -339,7 +347,7 @@ class Policy:
             floor = max((1 - FINISHING_COST) * current.kept, self.min_variance)
             if current.width > 1:
                 fewer = replace(current, d=current.width - 1, floor=floor, step="fewer components")
-                if fewer.kept >= floor and fall_in_auc(fewer, current, worst) > worst.error:
+                if fewer.kept >= floor and lowers(fewer, current, worst):
                     return [fewer]
         least_width = 1 if self.hides else current.width
         options = [
@@ -372,7 +380,7 @@ class Policy:
         step = with_penalty(current, max(floor, self.min_variance))
         if step is None or not others:
             return [step] if step else []
-        helps = fall_in_auc(step, current, reading) > reading.error and ends_the_leak(step)
+        helps = lowers(step, current, reading) and ends_the_leak(step)
         return [step] if helps and not step.leakage.exceeds(self.max_auc) else []
 
     def _narrower(self, current: Projection, reading: Reading) -> Iterator[Projection]:
@@ -393,12 +401,12 @@ class Policy:
             yield step
             is_cheap = step.kept > max((1 - FINISHING_COST) * current.kept, self.min_variance)
             is_enough = is_over and is_cheap and step.width == current.width
-            is_enough = is_enough and fall_in_auc(step, current, reading) > reading.error
+            is_enough = is_enough and lowers(step, current, reading)
             if not is_cheap:
                 minor = minor_columns(training.summary, current.V)
                 step = base.without(minor, "drop minor columns")
                 is_whole = len(minor) > 0 and step.width == current.width
-                if is_whole and fall_in_auc(step, current, reading) > reading.error:
+                if is_whole and lowers(step, current, reading):
                     yield step
 
         has_remedy = can_drop
@@ -408,7 +416,7 @@ class Policy:
                 rows = filters @ current.by_fold[0].T @ training.summary.covariance
                 step = base.without(rows, "rule out")
                 if is_over or current.kept - step.kept <= NEARLY_FREE:
-                    helps = step.width > 0 and fall_in_auc(step, current, reading) > reading.error
+                    helps = step.width > 0 and lowers(step, current, reading)
                     has_remedy |= helps
                     if helps or not can_drop:
                         yield step
@@ -421,7 +429,7 @@ class Policy:
                 fewer = replace(base, d=d, step="fewer components")
                 yield fewer
                 earlier = replace(fewer, ruled_out=base.ruled_out[: len(base.ruled_out) // 2])
-                if len(base.ruled_out) and fall_in_auc(earlier, current, reading) > reading.error:
+                if len(base.ruled_out) and lowers(earlier, current, reading):
                     yield earlier
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #72822b71

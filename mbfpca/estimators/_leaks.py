@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PROBES', 'FOLDED_ROWS', 'MAX_PROBED_ROWS', 'MAX_PROBED_VALUES', 'FULL_EFFORT_WIDTH', 'FOREST_EFFORT', 'SLIGHT_WEIGHT',
-           'SENSITIVITY_ROWS', 'without_rows', 'Task', 'CrossFitting', 'error_of_means', 'auc_of', 'separation_of',
-           'Reading', 'Leakage', 'LeakWarning']
+           'SENSITIVITY_ROWS', 'without_rows', 'Task', 'shuffle_by_value', 'CrossFitting', 'error_of_means', 'auc_of',
+           'separation_of', 'Reading', 'Leakage', 'LeakWarning']
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #571c6a12
 import math
@@ -80,7 +80,8 @@ def _tasks_of_stratum(
     is_quantity = not comparisons.cell_names[cells[0]]  # bins have no names
     sizes = comparisons.effective[cells].round()
     if not is_quantity:
-        cells = cells[sizes >= SMALL_GROUP]
+        largest_first = np.argsort(-sizes, kind="stable")  # whichever group the table begins with
+        cells = cells[largest_first][sizes[largest_first] >= SMALL_GROUP]
     if len(cells) < 2 or sizes.sum() < 2 * SMALL_GROUP:
         return
 
@@ -110,6 +111,16 @@ MAX_PROBED_VALUES = 2**21  # rows times columns, so that a wide output gets fewe
 FULL_EFFORT_WIDTH = 6  # columns of output for each stratum
 
 
+def shuffle_by_value(training: TrainingData, seed: int) -> TrainingData:
+    "Shuffle each cell's sample from the order of its values, so that the table's order plays no part."
+    summary = training.summary
+    direction = np.random.default_rng(seed).normal(size=summary.rows.shape[1])
+    key = summary.projected(direction)
+    in_order = [rows[np.argsort(key[rows], kind="stable")] for rows in summary.sample]
+    sample = [np.random.default_rng(seed).permutation(rows) for rows in in_order]
+    return TrainingData(replace(summary, sample=sample), training.comparisons)
+
+
 class CrossFitting:
     """Splits the training data, to score maps on rows that they were not fitted to.
 
@@ -120,10 +131,11 @@ class CrossFitting:
     def __init__(
         self, training: TrainingData, width: int, rng: np.random.Generator, max_folds: int = FOLDS
     ) -> None:
+        self.seed = int(rng.spawn(1)[0].integers(2**31))  # whatever `rng` has drawn so far
+        training = shuffle_by_value(training, self.seed)
         summary = training.summary
         strata = training.comparisons.strata
         self.comparisons = training.comparisons
-        self.seed = int(rng.integers(2**31))
         self.effort = float(np.clip(width / len(strata) / FULL_EFFORT_WIDTH, QUICK, 1))
 
         # A row has one fold, whatever the number of attributes.

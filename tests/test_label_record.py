@@ -197,7 +197,9 @@ def test_a_column_is_the_label_by_its_content_and_not_by_its_name():
 
 def test_a_card_with_no_points_says_why():
     table = X[["sex"]].assign(noise=np.random.default_rng(0).normal(size=N), copy=GOOD)
-    with pytest.raises(ValueError, match=r"'noise': no cut.*'copy': left out \(the label"):
+    with pytest.raises(
+        ValueError, match=r"'noise': does not predict.*'copy': left out \(the label"
+    ):
         card(GOOD, table)
 
 

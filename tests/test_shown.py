@@ -205,7 +205,7 @@ def test_rows_that_repeat_by_chance_are_not_accused():
 @pytest.mark.parametrize("column", ["pay", "home"])
 def test_a_used_column_that_is_mostly_empty_or_unseen_is_refused(card, method, column):
     new = borrowers(300, seed=1)[0]
-    spoilt = np.nan if column == "pay" else new.home.str.upper()
+    spoilt = np.nan if column == "pay" else new.home + " (new)"
     with pytest.raises(ValueError, match=column):
         getattr(card, method)(new.assign(**{column: new[column].mask(new.index >= 30, spoilt)}))
 

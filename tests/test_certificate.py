@@ -256,7 +256,7 @@ def test_stray_rows_are_named_and_can_be_left_out():
     X, y = population(2000)
     X.loc[0, "sex"] = "x"
     with pytest.warns(
-        UserWarning, match=r"too small to certify.*'rare group 1 of sex'.*min_group_size=5"
+        UserWarning, match=r"too small to certify.*'rare group 1 of sex'.*typing errors"
     ):
         assert Unaudited("sex", max_gap=0.2, tau=0.5).fit(X, y).certified_gap_ == 1
     certificate = Unaudited("sex", max_gap=0.2, tau=0.5, min_group_size=10).fit(X, y).certificate_
@@ -268,11 +268,11 @@ def test_stray_rows_are_named_and_can_be_left_out():
 
 
 @pytest.mark.parametrize("people", [3, 5, 40, 300])
-def test_only_stray_values_are_to_be_left_out(people):
+def test_no_group_is_advised_to_be_left_out(people):
     group = np.repeat(["a", "b", "small"], [4000, 4000, people])
     selected = np.arange(len(group)) % 10 < np.where(group == "small", 4, 5)
     cause = replace(certify(selected, group), max_gap=0.1).cause
-    assert ("min_group_size" in cause) == (people < 5)
+    assert "min_group_size" not in cause
     assert ("'small'" in cause) == (people >= 5)
 
 

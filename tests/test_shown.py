@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from mbfpca import FairEncoder, FairScorecard, datasets, load
 from mbfpca.auditing._leakage import LeakError
+from mbfpca.tables.models._fair_encoder import fit_projection
 from mbfpca.tables.reports._report import model_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -264,3 +265,13 @@ def test_shared_files_hold_no_persons_data(kind, numeric_label, tmp_path, one_pr
             if hit:
                 found.append((name, hit[0]))
     assert found == []
+
+
+def test_an_encoder_raises_where_its_held_out_rows_show_a_leak(people, one_probe, monkeypatch):
+    def misses_the_leak(projection, names, encoded):
+        projection.set_params(tau=10.0)
+        fit_projection(projection, names, encoded)
+
+    monkeypatch.setattr("mbfpca.tables.models._fair_encoder.fit_projection", misses_the_leak)
+    with pytest.raises(ValueError, match="held-out rows show a leak"):
+        FairEncoder("sex", 6, stand_ins="keep").fit(people)

@@ -200,7 +200,7 @@ def _explain_tiny_groups(pairs: pd.DataFrame) -> str:
     if strays:
         return (
             f"Some groups are too small to certify, with under {MIN_PEOPLE} people: {quote_names(strays)}. "
-            f"Pass `min_group_size={MIN_PEOPLE}` to leave only those out."
+            "Check that they are not typing errors."
         )
     absent = [*pairs.group[pairs.people == 0], *pairs.other[pairs.other_people == 0]]
     return f"The rows are too few: nobody in {absent[0]!r} was counted." if absent else ""

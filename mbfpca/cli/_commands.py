@@ -26,7 +26,7 @@ from sklearn.utils import gen_batches
 
 from .._checks import check_number, warn
 from .._format import to_json
-from .._load import load
+from .._load import load, read_document
 from ..auditing._audit import audit, check_width
 from ..auditing._certificate import Certificate
 from ..auditing._verdict import MAX_AUC, Audit, audit_as_text, audit_page, audit_verdict
@@ -495,6 +495,7 @@ def check(args: Namespace, messages: Messages) -> int:
     X, y, weight = label_and_weight(table, args, reader, problems)
     report(problems)
     found = model.check(X, y, weight)
+    found = replace(found, checksum=read_document(args.model)["checksum"])  # whatever the flags
     if args.report:
         write_outputs({args.report: messages.html(found.page())})
     certificate = _as_json(found.certificate, messages) if found.audit is None else None

@@ -12,6 +12,7 @@ from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -166,6 +167,12 @@ def _cost_section(model: BaseEstimator) -> Section:
         )
     if _is_scorecard(model) and not model.adjusted_:
         text = "Nothing was adjusted in the points: they are those of a card with no limit to meet."
+        free = model.unconstrained_card_
+        if free is not None and not np.array_equal(free.starts_, model.card_.starts_):
+            text += (
+                f" The bands were: there are {len(model.card_.starts_) + 1}, cut to meet the limit, "
+                f"where that card has {len(free.starts_) + 1}."
+            )
         return Section(heading, text + auc)
 
     text = (

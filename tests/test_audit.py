@@ -202,7 +202,7 @@ def test_noise_with_tiny_groups_is_inconclusive_in_words_and_status(noise, cli):
         race=np.repeat(list("abcd"), [580, 400, 10, 10])
     ).to_csv("z.csv", index=False)
     status, output, _ = cli("audit z.csv --sensitive race --report page.html")
-    assert status == 3 and "Inconclusive at a limit of 0.6." in output
+    assert status == 3 and output.startswith("Inconclusive.") and "over 0.6" in output
     assert "too few rows" in Path("page.html").read_text(encoding="utf-8")
 
 

@@ -130,10 +130,10 @@ def is_nearly_free(step: Candidate, current: Candidate, reading: Reading) -> boo
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #67ba69ba
 def is_safe(candidate: Candidate, max_auc: float) -> bool:
-    "Return whether the leakage is at least one standard error under `max_auc`, or no more than chance."
+    "Return whether every reading is safely under `max_auc`."
     leakage = candidate.leakage
     readings = (each for probe in leakage.probes for each in leakage.readings(probe))
-    return all(min(each.established + each.error, each.upper) <= max_auc for each in readings)
+    return all(each.is_safe(max_auc) for each in readings)
 
 
 def best_of(path: Sequence[Map], max_auc: float) -> Map:
@@ -336,10 +336,21 @@ class Policy:
         equal = replace(free, equal_means=self.equal_means)
         return equal if equal.width == free.width and equal.kept >= self.min_variance else free
 
+    def path(self, start: Projection) -> Iterator[Projection]:
+        "Yield the loop's candidates. Before the fit is refused, begin again by minimising MMD²."
+        candidates = []
+        for candidate in hide(start, self.steps, self.max_auc):
+            candidates.append(candidate)
+            yield candidate
+        can_refuse = self.hides and not self.min_variance
+        if can_refuse and best_of(candidates, self.max_auc).leakage.exceeds(self.max_auc):
+            restart = with_penalty(replace(start, d=min(start.d, FEW_COMPONENTS)), floor=0)
+            if restart:
+                yield from hide(restart, self.steps, self.max_auc)
+
     def steps(self, current: Projection) -> list[Projection]:
         "Return the narrower candidates that keep something, and the floor."
         reading = current.leakage.first_over(self.max_auc)
-        is_over = reading.upper > self.max_auc
         if current.rho is not None:  # any other step would undo the minimisation
             if is_safe(current, self.max_auc):
                 return []
@@ -355,7 +366,7 @@ class Policy:
             for step in self._narrower(current, reading)
             if step.width >= least_width and step.kept >= self.min_variance
         ]
-        if self.hides and is_over and reading.significant:
+        if self.hides and reading.significant and not reading.is_safe(self.max_auc):
             return self._minimised(current, reading, options) or options
         return options
 

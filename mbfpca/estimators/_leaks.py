@@ -214,6 +214,10 @@ class Reading(NamedTuple):
         probe_part = separation_of(self.answer.score.high) if self.significant else 0
         return auc_of(np.hypot(probe_part, self.separation))
 
+    def is_safe(self, max_auc: float) -> bool:
+        "Return whether it is at least one standard error under `max_auc`, or no more than chance."
+        return min(self.established + self.error, self.upper) <= max_auc
+
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #84c1aece
 FOREST_EFFORT = QUICK / 2  # the forest is the dearest probe, and gains least from more effort
 SLIGHT_WEIGHT = 0.3  # of the largest in a direction, which is under a tenth in squares

@@ -29,7 +29,6 @@ from mbfpca.estimators._default import (
     Policy,
     Projection,
     best_of,
-    hide,
     meet_bound_within,
 )
 from ._leaks import Leakage, LeakWarning
@@ -447,7 +446,7 @@ def search(problem: FairProblem, policy: Policy, tau: np.ndarray | None) -> Outc
     takes_steps = can_judge and (policy.hides or policy.drop_proxies or policy.critic)
     path = []
     iterates = []
-    for projection in hide(start, policy.steps, policy.max_auc) if takes_steps else [start]:
+    for projection in policy.path(start) if takes_steps else [start]:
         path.append(projection)
         iterates.append(projection.as_iterate())
         problem.callback(iterates[-1])

@@ -85,8 +85,10 @@ def hide(start: Map, steps: Callable[[Map], Iterable[Map]], max_auc: float) -> I
         options = list(steps(current))
         if not is_over:
             options = [step for step in options if is_nearly_free(step, current, reading)]
-        elif is_safe(current, max_auc):  # a wider margin is bought only where a step shows it
-            options = [step for step in options if lowers(step, current, reading)]
+        elif reading.is_safe(max_auc):  # a wider margin is bought only where a step shows it
+            helpful = [step for step in options if lowers(step, current, reading)]
+            if helpful != options and is_safe(current, max_auc):
+                options = helpful
         if not options:
             return
         current = cheapest(options, current, reading)

@@ -114,7 +114,7 @@ FULL_EFFORT_WIDTH = 6  # columns of output for each stratum
 def shuffle_by_value(training: TrainingData, seed: int) -> TrainingData:
     "Shuffle each cell's sample from the order of its values, so that the table's order plays no part."
     summary = training.summary
-    direction = np.random.default_rng(seed).normal(size=summary.rows.shape[1])
+    direction = np.random.default_rng(seed).standard_normal(len(summary.covariance))
     key = summary.projected(direction)
     in_order = [rows[np.argsort(key[rows], kind="stable")] for rows in summary.sample]
     sample = [np.random.default_rng(seed).permutation(rows) for rows in in_order]

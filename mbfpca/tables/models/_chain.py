@@ -52,7 +52,7 @@ from mbfpca.tables.models._choice import (
     warn_if_poor_choice,
 )
 from ..reports._check import Check, audit_within_labels, check_model, verdict_of
-from ..reports._columns import Explanation, warn_of_stand_ins
+from ..reports._columns import explain_model, warn_of_stand_ins
 from ..reports._report import model_page
 
 # %% ../../../nbs/5_tables/internals/models/01_chain.ipynb #8ea9d4eb
@@ -323,17 +323,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         self.audit_ = audit_rows(output, held_out, settings, rng, self.certificate_)
         self.baseline_ = pd.DataFrame()  # only a file of an earlier format has rows here
         with suppress_warnings():
-            explanation = self._explain(rows, output, held_out, rng)
-        columns = self.columns_.merge(explanation.columns, "left")
-        columns = columns.fillna({"effect": 0.0, "difference": 0.0})
-        self.columns_ = columns.sort_values(["used", "effect"], ascending=False, ignore_index=True)
-        self.stand_ins_ = self.stand_ins_.join(explanation.swaps).drop(columns="bin")
-        self.selection_ = explanation.selection
-        self.cost_ = explanation.cost
-        self.auc_ = explanation.auc
-        self.unconstrained_auc_ = explanation.unconstrained_auc
-        self.compared_ = explanation.compared
-        self.alike_gap_ = explanation.alike_gap
+            vars(self).update(explain_model(self, rows, output, held_out, rng))
         self.audit_within_labels_ = None
         if not self.certificate_.has_limit and self.fairness != "dp":
             self.audit_within_labels_ = audit_within_labels(
@@ -385,11 +375,5 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC, Generic[Step])
         "Compute the output, as rows x components."
 
     @abstractmethod
-    def _explain(
-        self,
-        rows: Rows[pd.DataFrame],
-        output: Rows[np.ndarray],
-        held_out: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Explanation:
-        "Measure what each column contributes to the `output`, and whom each cut-off selects."
+    def _contributions(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        "Compute what each column adds to the sum that decides the output, as rows x components."

@@ -32,7 +32,7 @@ from ._chain import TableModel, with_comparable_groups
 from ._choice import Candidate, Forecast, Limits, pareto_front
 from ._quantizer import FairQuantizer
 from ..reports._check import verdict_of
-from ..reports._columns import Explanation, explain_decisions, find_stand_ins
+from ..reports._columns import find_stand_ins
 
 # %% ../../../nbs/5_tables/internals/models/04_fair_encoder.ipynb #d2ed3ce6
 def encode(encoder: TableEncoder, train: Rows[pd.DataFrame]) -> Rows[sparse.csr_array]:
@@ -398,26 +398,6 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel[FairQuantizer | No
         )
         blank = rows.X[self._used()].select_dtypes("number").isna()
         warn_of_unseen(blank, new=pd.DataFrame())
-
-    def _explain(
-        self,
-        rows: Rows[pd.DataFrame],
-        output: Rows[np.ndarray],
-        held_out: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Explanation:
-        return explain_decisions(
-            rows,
-            output,
-            held_out,
-            pos_label=self.pos_label_,
-            parts_of=self._contributions,
-            cut=self._quantize,
-            stand_ins=self.stand_ins_,
-            bins=self.bins_,
-            rng=rng,
-            fairness=self.fairness,
-        )
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
         return self._quantize(self._project(table))

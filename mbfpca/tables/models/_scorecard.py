@@ -60,7 +60,7 @@ from mbfpca.tables.models._points import (
     rank_bins,
 )
 from ._sql import as_comment, to_select
-from ..reports._columns import Explanation, explain_decisions, find_stand_ins, one_hot
+from ..reports._columns import find_stand_ins, one_hot
 from ..reports._cost import target_of
 
 # %% ../../../nbs/5_tables/internals/models/05_scorecard.ipynb #a8699d1e
@@ -598,31 +598,6 @@ class FairScorecard(TableModel[Card]):
         self.stand_ins_["used"] = self.stand_ins_.column.isin(used) & (self.stand_ins == "keep")
         band = step.bands(self.encoder_.codes(rows.X))
         self.bands_ = describe_bands(step, band, rows, target_of(rows, self.pos_label_), held_out)
-
-    def _explain(
-        self,
-        rows: Rows[pd.DataFrame],
-        output: Rows[np.ndarray],
-        held_out: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Explanation:
-        unconstrained_points = self.points_.unconstrained_points.to_numpy()
-        codes = self.encoder_.codes(rows.X)
-        return explain_decisions(
-            rows,
-            output,
-            held_out,
-            pos_label=self.pos_label_,
-            parts_of=self._contributions,
-            cut=self.card_.cut,
-            stand_ins=self.stand_ins_,
-            bins=self.encoder_,
-            rng=rng,
-            fairness=self.fairness,
-            is_band=True,
-            unconstrained=score_of(unconstrained_points, codes),
-            unconstrained_bands=self.unconstrained_card_.bands(codes),
-        )
 
     # From a table that has been read to its bands.
 

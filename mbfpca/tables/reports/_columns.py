@@ -4,31 +4,32 @@
 
 # %% auto #0
 __all__ = ['STAND_IN_RATIO', 'REFERENCE_RATE', 'N_SCORE_STRATA', 'MAX_EFFECT_ROWS', 'RIDGE_ALPHA', 'find_stand_ins',
-           'warn_of_stand_ins', 'Group', 'most_different_groups', 'Effects', 'one_hot', 'unconstrained_score',
-           'Explanation', 'explain_decisions']
+           'warn_of_stand_ins', 'Group', 'most_different_groups', 'Effects', 'is_scorecard', 'one_hot',
+           'unconstrained_score', 'explain_model']
 
 # %% ../../../nbs/5_tables/internals/reports/02_columns.ipynb #ecc796ce
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
 from ..._checks import warn
 from ...auditing._certificate import ALPHA
 from ...fairness._gaps import weighted_auc
 from ...rows._container import MIN_PEOPLE, Rows
-from ...rows._sources import TableLike
 from ..columns._encoding import Bins
+from ..models._bands import MOST_BANDS
 from mbfpca.tables.reports._cost import (
     COST_COLUMNS,
-    MAX_LEAVES,
     cost_at_equal_rates,
     fit_ranking,
     has_positive_end,
+    mean_label,
     selection_rates,
     target_of,
 )
@@ -43,10 +44,8 @@ def find_stand_ins(bins: Bins, train: Rows[pd.DataFrame]) -> pd.DataFrame:
     described = bins.describe()
     found = []
     for attribute in train.groups.anonymised():
-        counts = np.zeros((len(attribute.groups), len(described)), int)
-        for code in range(len(attribute.groups)):
-            members = codes[attribute.codes == code]
-            counts[code] = np.bincount(members.ravel(), minlength=len(described))
+        members = [codes[attribute.codes == code] for code in range(len(attribute.groups))]
+        counts = np.array([np.bincount(own.ravel(), minlength=len(described)) for own in members])
         sizes = attribute.sizes()[:, None]
         low = np.nan_to_num(stats.beta.ppf(ALPHA, counts, sizes - counts + 1), nan=0)
         high = np.nan_to_num(stats.beta.isf(ALPHA, counts + 1, sizes - counts), nan=1)
@@ -75,69 +74,53 @@ N_SCORE_STRATA = 20  # people are rated alike within a twentieth of the scores
 
 
 def _weighted_mean(values: np.ndarray, weight: np.ndarray) -> float:
-    "Take the weighted mean, or NaN if nothing has weight."
-    return float(values @ weight / weight.sum()) if weight.any() else np.nan
+    "Take the weighted mean of the values that are not NaN, or give NaN if none has weight."
+    weight = weight * ~np.isnan(values)
+    return float(np.nan_to_num(values) @ weight / weight.sum()) if weight.any() else np.nan
 
 
 class Group(NamedTuple):
-    "A group has a name, and a weight for each row, which is 0 outside the group."
+    "A group has a name, a mean label, and a weight for each row, which is 0 outside the group."
 
     name: str
+    mean: float
     weight: np.ndarray
 
 
-def most_different_groups(rows: Rows[TableLike], target: np.ndarray) -> tuple[Group, Group]:
-    "Find the two groups of one attribute whose mean `target` differs most. NaN is ignored."
-
-    def mean_label(group: Group) -> float:
-        return np.nan_to_num(
-            _weighted_mean(np.nan_to_num(target), group.weight * ~np.isnan(target))
-        )
-
+def most_different_groups(rows: Rows[pd.DataFrame], target: np.ndarray) -> tuple[Group, Group]:
+    "Find the two groups of one attribute whose mean `target` differs most, the higher first."
     pairs = []
     for attribute in rows.groups:
-        groups = [
-            Group(name, rows.weights * (attribute.codes == code))
-            for code, name in enumerate(attribute.groups)
-        ]
+        groups = []
+        for code, name in enumerate(attribute.groups):
+            weight = rows.weights * (attribute.codes == code)
+            groups.append(Group(name, np.nan_to_num(_weighted_mean(target, weight)), weight))
         large = [group for group in groups if np.count_nonzero(group.weight) >= MIN_PEOPLE]
-        ranked = sorted(large if len(large) > 1 else groups, key=mean_label)
+        ranked = sorted(large if len(large) > 1 else groups, key=lambda group: group.mean)
         pairs.append((ranked[-1], ranked[0]))
-    return max(pairs, key=lambda pair: mean_label(pair[0]) - mean_label(pair[1]))
+    return max(pairs, key=lambda pair: pair[0].mean - pair[1].mean)
 
 
+@dataclass
 class Effects:
-    """Measure how the columns of an additive model affect its ranking of some rows.
+    "Measures how the columns of an additive model affect its ranking of some rows."
 
-    `parts` maps each column to its rows x components, and `rank` takes their sum to a prediction
-    of `target`.
-    """
+    rows: Rows[pd.DataFrame]
+    target: np.ndarray  # NaN where it is unknown
+    parts: dict[str, np.ndarray]  # each column's, as rows x components
+    rank: Callable[[np.ndarray], np.ndarray]  # takes the parts' sum to a prediction of `target`
 
-    def __init__(
-        self,
-        rows: Rows[pd.DataFrame],
-        target: np.ndarray,
-        parts: dict[str, np.ndarray],
-        rank: Callable[[np.ndarray], np.ndarray],
-    ) -> None:
-        self.parts = parts
-        self.rank = rank
-        self.weight = rows.weights
-        self.target = np.nan_to_num(target)
-        self.labelled = rows.weights * ~np.isnan(target)
-        self.high, self.low = most_different_groups(rows, target)
-        self.total = sum(parts.values(), start=np.zeros(1))
-        self.ranked = rank(self.total)
+    def __post_init__(self) -> None:
+        self.high, self.low = most_different_groups(self.rows, self.target)
+        self.total = sum(self.parts.values(), start=np.zeros(1))
+        self.ranked = self.rank(self.total)
         levels = np.unique(self.ranked)
-        rates = np.array([_weighted_mean(self.ranked >= level, self.weight) for level in levels])
-        self.cut_off = levels[np.abs(rates - REFERENCE_RATE).argmin()]
+        rates = [_weighted_mean(self.ranked >= level, self.rows.weights) for level in levels]
+        self.cut_off = levels[np.abs(np.array(rates) - REFERENCE_RATE).argmin()]
 
-    def _r2(self, ranked: np.ndarray) -> float:
-        "Compute the R² of a prediction of the target."
-        variance = _weighted_mean(
-            (self.target - _weighted_mean(self.target, self.labelled)) ** 2, self.labelled
-        )
-        return 1 - _weighted_mean((self.target - ranked) ** 2, self.labelled) / (variance or 1)
+    def _squared_error(self, prediction: np.ndarray | float) -> float:
+        "Compute the mean squared error of a prediction of the target."
+        return _weighted_mean((self.target - prediction) ** 2, self.rows.weights)
 
     def column_importances(self, rng: np.random.Generator) -> pd.DataFrame:
         "Measure each column's permutation importance in R², and its standardised group difference."
@@ -145,22 +128,20 @@ class Effects:
         centred = self.total - self.total.mean(axis=0)
         direction = np.linalg.lstsq(centred, self.ranked - self.ranked.mean())[0]
         direction /= (centred @ direction).std() or 1
+        variance = self._squared_error(_weighted_mean(self.target, self.rows.weights)) or 1
         order = rng.permutation(len(centred))
         table = []
         for name, part in self.parts.items():
             shuffled = self.rank(self.total - part + part[order])
-            effect = self._r2(self.ranked) - self._r2(shuffled)
-            score = part @ direction
-            difference = _weighted_mean(score, self.high.weight) - _weighted_mean(
-                score, self.low.weight
-            )
-            table.append((name, effect, difference))
+            effect = (self._squared_error(shuffled) - self._squared_error(self.ranked)) / variance
+            high_mean = _weighted_mean(part @ direction, self.high.weight)
+            low_mean = _weighted_mean(part @ direction, self.low.weight)
+            table.append((name, effect, high_mean - low_mean))
         return pd.DataFrame(table, columns=["column", "effect", "difference"])
 
-    def stand_in_swaps(
-        self, stand_ins: pd.DataFrame, bins: Bins, codes: np.ndarray
-    ) -> pd.DataFrame:
+    def stand_in_swaps(self, stand_ins: pd.DataFrame, bins: Bins) -> pd.DataFrame:
         "Compute each stand-in's selection rate, as it is and with the value swapped for another."
+        codes = bins.codes(self.rows.X)
         values = bins.describe().value
         table = []
         for stand_in in stand_ins.itertuples():
@@ -170,37 +151,33 @@ class Effects:
             others = of_other_groups if of_other_groups.any() else column != stand_in.bin
             other = np.bincount(column, others).argmax()
             part = self.parts.get(stand_in.column, np.zeros_like(self.total))
-            part_of_other = part[np.argmax(column == other)]
-            swapped = self.rank(self.total - part + part_of_other)
-
-            holders = self.weight * (column == stand_in.bin)
-            if np.count_nonzero(holders) < MIN_PEOPLE:  # the rates would be their decisions
-                table.append((values[other], np.nan, np.nan))
-                continue
-            selected = _weighted_mean(self.ranked >= self.cut_off, holders)
-            selected_if_swapped = _weighted_mean(swapped >= self.cut_off, holders)
-            table.append((values[other], selected, selected_if_swapped))
+            swapped = self.rank(self.total - part + part[np.argmax(column == other)])
+            holders = self.rows.weights * (column == stand_in.bin)
+            rates = [mean_label(rank >= self.cut_off, holders) for rank in (self.ranked, swapped)]
+            table.append((values[other], *rates))
         return pd.DataFrame(table, columns=["swapped_for", "selected", "selected_if_swapped"])
 
-    def conditional_gap(self, score: np.ndarray) -> float:
-        "Compute the low group's selection rate less the high one's, stratified by quantiles of `score`."
-        stratum = np.searchsorted(
-            np.quantile(score, np.arange(1, N_SCORE_STRATA) / N_SCORE_STRATA), score
-        )
+    def conditional_gap(self, score: np.ndarray) -> float | None:
+        "Compute the low group's selection rate less the high one's, within quantiles of `score`."
+        edges = np.quantile(score, np.arange(1, N_SCORE_STRATA) / N_SCORE_STRATA)
+        stratum = np.searchsorted(edges, score)
         selected = self.ranked >= self.cut_off
         weights = [self.high.weight, self.low.weight]
-        sizes = np.array([np.bincount(stratum, weight, N_SCORE_STRATA) for weight in weights])
-        counts = np.array(
-            [np.bincount(stratum, weight * selected, N_SCORE_STRATA) for weight in weights]
-        )
+        sizes = np.array([np.bincount(stratum, weight) for weight in weights])
+        counts = np.array([np.bincount(stratum, weight * selected) for weight in weights])
         has_both = sizes.all(axis=0)
         high_rate, low_rate = counts[:, has_both] / sizes[:, has_both]
-        mantel_haenszel_weights = 1 / (1 / sizes[:, has_both]).sum(axis=0)
-        return _weighted_mean(low_rate - high_rate, mantel_haenszel_weights)
+        mantel_haenszel = 1 / (1 / sizes[:, has_both]).sum(axis=0)
+        return _weighted_mean(low_rate - high_rate, mantel_haenszel) if has_both.any() else None
 
 # %% ../../../nbs/5_tables/internals/reports/02_columns.ipynb #fe60a11a
 MAX_EFFECT_ROWS = 5000  # enough for rates within two points
 RIDGE_ALPHA = 10  # rows; the ridge that keeps a rare bin's points near 0
+
+
+def is_scorecard(model: BaseEstimator) -> bool:
+    "Tell a scorecard, which has bands and points, from an encoder."
+    return hasattr(model, "card_")
 
 
 def one_hot(codes: np.ndarray, count: int) -> sparse.csr_array:
@@ -225,96 +202,63 @@ def _subsample(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.sort(rng.permutation(np.flatnonzero(mask))[:MAX_EFFECT_ROWS])
 
 
-@dataclass(frozen=True)
-class Explanation:
-    "An explanation says whom a model selects, through which columns, and at what cost."
-
-    selection: pd.DataFrame  # each group's rate at each cut-off
-    columns: pd.DataFrame  # each column's effect and difference
-    swaps: pd.DataFrame  # a row for each stand-in
-    compared: list[str]  # the groups with the highest and the lowest mean label
-    cost: pd.DataFrame  # beside a card with no constraint; empty without a label or its direction
-    auc: float | None  # of the model's levels, for a label with classes
-    unconstrained_auc: float | None  # of the card with no constraint
-    alike_gap: float | None  # None where `cost` is empty, or if no stratum holds both groups
-
-
 def _auc(score: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
     "Compute the weighted AUC among the rows whose `target`, of 0 or 1, is known."
     known = ~np.isnan(target)
     return weighted_auc(score[known], target[known].astype(int), weight[known])
 
 
-def explain_decisions(
+def explain_model(
+    model: BaseEstimator,
     rows: Rows[pd.DataFrame],
     output: Rows[np.ndarray],
     held_out: np.ndarray,
-    *,
-    pos_label: Hashable,
-    parts_of: Callable[[pd.DataFrame], dict[str, np.ndarray]],
-    cut: Callable[[np.ndarray], np.ndarray],
-    stand_ins: pd.DataFrame,
-    bins: Bins,
     rng: np.random.Generator,
-    fairness: str = "dp",
-    is_band: bool = False,
-    unconstrained: np.ndarray | None = None,
-    unconstrained_bands: np.ndarray | None = None,
-) -> Explanation:
-    """Explain a model whose `output` for `rows` is the `cut` of the sum of its parts.
-
-    `is_band` says that the output is a rank already. `unconstrained` is each row's score with no
-    constraint, if the model has one, and `unconstrained_bands` is that score's band.
-    """
+) -> dict[str, object]:
+    "Measure whom a model selects, through which columns, and at what cost, as fitted attributes."
     rows = replace(rows, groups=rows.groups.anonymised())
-    target = target_of(output, pos_label)
+    target = target_of(output, model.pos_label_)
     ranking = fit_ranking(output.subset(~held_out), target[~held_out])
     counted = held_out & rows.sample_person_rows(rng)
     people = output.subset(counted)
-    if is_band:
+    if is_scorecard(model):
+        bins, cut = model.encoder_, model.card_.cut
         level = people.X[:, 0].astype(int)
     else:
-        _, position = np.unique(ranking(people.X), return_inverse=True)
-        level = 1 + position
-    selection = selection_rates(people, level)
+        bins, cut = model.bins_, model._quantize
+        level = 1 + np.unique(ranking(people.X), return_inverse=True)[1]
 
-    train_sample = _subsample(~held_out & ~np.isnan(target), rng)
-    test_sample = _subsample(counted, rng)
-    test = rows.subset(test_sample)
-    effects = Effects(
-        test, target[test_sample], parts_of(test.X), lambda total: ranking(cut(total))
-    )
-    swaps = effects.stand_in_swaps(stand_ins, bins, bins.codes(test.X))
-    alike_gap = np.nan
-    cost = pd.DataFrame(columns=COST_COLUMNS)
-    auc = None
-    unconstrained_auc = None
-    if not has_positive_end(rows.y, pos_label):
-        selection = selection[:0]
-        swaps = swaps.assign(selected=np.nan, selected_if_swapped=np.nan)
+    train = _subsample(~held_out & ~np.isnan(target), rng)
+    test = _subsample(counted, rng)
+    parts = model._contributions(rows.X.iloc[test])
+    effects = Effects(rows.subset(test), target[test], parts, lambda total: ranking(cut(total)))
+    columns = model.columns_.merge(effects.column_importances(rng), "left")
+    columns = columns.fillna({"effect": 0.0, "difference": 0.0})
+    swaps = effects.stand_in_swaps(model.stand_ins_, bins)
+    stand_ins = model.stand_ins_.drop(columns="bin").join(swaps)
+    found = {
+        "columns_": columns.sort_values(["used", "effect"], ascending=False, ignore_index=True),
+        "stand_ins_": stand_ins,
+        "compared_": [effects.high.name, effects.low.name],
+        "selection_": selection_rates(people, level),
+        "cost_": pd.DataFrame(columns=COST_COLUMNS),
+        **dict.fromkeys(["alike_gap_", "auc_", "unconstrained_auc_"]),
+    }
+    if not has_positive_end(rows.y, model.pos_label_):
+        found["selection_"] = found["selection_"][:0]
+        found["stand_ins_"] = stand_ins.assign(selected=np.nan, selected_if_swapped=np.nan)
     elif rows.y is not None:
-        if unconstrained is None:
-            train = rows.subset(train_sample)
-            score = unconstrained_score(train, target[train_sample], rows.X[counted])
-        else:
-            score = unconstrained[counted]
-        in_sample = np.searchsorted(np.flatnonzero(counted), test_sample)
-        alike_gap = effects.conditional_gap(score[in_sample])
-        cost = cost_at_equal_rates(people, level, score, fairness, pos_label)
+        if is_scorecard(model):
+            codes = bins.codes(rows.X[counted])
+            score = model.points_.unconstrained_points.to_numpy()[codes].sum(axis=1)
+            bands = model.unconstrained_card_.bands(codes)
+        else:  # levels are compared with bands, and not with a score
+            score = unconstrained_score(rows.subset(train), target[train], rows.X[counted])
+            bands = np.ceil(MOST_BANDS * stats.rankdata(score) / len(score))
+        in_test = np.searchsorted(np.flatnonzero(counted), test)
+        found["alike_gap_"] = effects.conditional_gap(score[in_test])
+        found["cost_"] = cost_at_equal_rates(people, level, score, model.fairness, model.pos_label_)
         if not rows.y.is_quantity:
-            auc = _auc(level, target[counted], people.weights)
-            if unconstrained_bands is None:  # levels are compared with bands, and not with a score
-                ranked = np.ceil(MAX_LEAVES * stats.rankdata(score) / len(score))
-            else:
-                ranked = unconstrained_bands[counted]
-            unconstrained_auc = _auc(ranked, target[counted], people.weights)
-    return Explanation(
-        selection=selection,
-        columns=effects.column_importances(rng),
-        swaps=swaps,
-        compared=[effects.high.name, effects.low.name],
-        cost=cost,
-        auc=auc,
-        unconstrained_auc=unconstrained_auc,
-        alike_gap=None if np.isnan(alike_gap) else alike_gap,
-    )
+            found["auc_"] = _auc(level, target[counted], people.weights)
+            found["unconstrained_auc_"] = _auc(bands, target[counted], people.weights)
+    return found

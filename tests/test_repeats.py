@@ -30,6 +30,9 @@ def test_a_panel_is_found_by_its_column_until_it_has_ids(seed):
     group = drawn_groups(rng, people)[person]
     assert "'who'" in cause(table, group) and "'balance'" not in cause(table, group)
     assert not cause(table, group, ids=person)
+    statement = np.arange(len(person))
+    assert "one row for each id" in cause(table, group, ids=statement)
+    assert "'who'" in cause(table, group, ids=statement)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -61,6 +64,10 @@ def test_different_people_are_not_accused(seed):
         ({"code": rng.permutation(40)[post % 40]}, (post % 40).astype(str)),
     ]
     assert [cause(pd.DataFrame(table), groups) for table, groups in cases] == [""] * len(cases)
+    person = rng.permutation(np.repeat(np.arange(n), rng.integers(1, 4, n)))
+    for table, groups in cases:
+        panel = pd.DataFrame(table).iloc[person].assign(who=person)
+        assert not cause(panel, groups[person], ids=person)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +81,7 @@ def test_a_public_table_is_accused_only_once_it_is_doubled(name, protected):
     assert cause(pd.concat([table[:5000]] * 2), np.tile(group[:5000], 2))
 
 
-@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array, sparse.coo_matrix])
 def test_a_copied_output_proves_nothing_until_it_has_ids(container):
     rng = np.random.default_rng(0)
     person = np.tile(np.arange(2000), 5)
@@ -83,6 +90,17 @@ def test_a_copied_output_proves_nothing_until_it_has_ids(container):
     certificate = certify(Z, group)
     assert certificate.gap == 1 and certificate.decide(1) == "inconclusive"
     assert certify(Z, group, ids=person).gap < 0.3
+    assert certify(Z, group, ids=np.arange(len(person))).gap == 1
+
+
+@pytest.mark.parametrize(("levels", "copies"), [(4, 32), (10, 4), (20, 2)])
+def test_exact_copies_are_found_in_an_output_of_few_values(levels, copies):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        band = pd.DataFrame({"band": rng.permutation(400) % levels})
+        group = rng.permutation(400) % 2
+        assert not cause(band, group)
+        assert "copies of others" in cause(pd.concat([band] * copies), np.tile(group, copies))
 
 
 @pytest.mark.slow
@@ -99,3 +117,8 @@ def test_a_dropped_column_counts_in_a_fit_and_in_a_check():
     assert card.check(table, y, weight).decide() == "inconclusive"
     assert card.check(table.drop(columns="who"), y, weight).decide() == "pass"
     assert FairScorecard("sex", max_gap=0.3, ids="who").fit(table, y).decide() == "pass"
+
+    table["statement"] = np.arange(4000)
+    with pytest.warns(UserWarning, match="'who'.*one row for each id"):
+        card = FairScorecard("sex", max_gap=0.3, drop="who", ids="statement").fit(table, y)
+    assert card.decide() == card.check(table, y).decide() == "inconclusive"

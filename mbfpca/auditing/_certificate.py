@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRUNCATION_RADIUS', 'TRUNCATED_MASS', 'LOG_OF_ZERO', 'COUNT_TOLERANCE', 'MAX_TERMS_PER_CHUNK', 'ALPHA',
            'RELATIVE_STEP', 'MIN_STEP', 'INITIAL_INTERVALS', 'GROUP_COLUMNS', 'PAIR_COLUMNS', 'RATIO_COLUMNS',
-           'MAX_NAMES_LISTED', 'WEIGHT_CONDITION', 'NO_COPIES_CONDITION', 'NO_PEOPLE_CONDITION',
+           'MAX_NAMES_LISTED', 'WEIGHT_CONDITION', 'NO_COPIES_CONDITION', 'NO_PEOPLE_CONDITION', 'IDS_CONDITION',
            'MAX_OBSERVED_FRACTION', 'Stratum', 'EXACT_PAIRS', 'likely_counts', 'hoeffding_bound', 'upper_bound',
            'CertificateWarning', 'format_points', 'quote_names', 'Certificate', 'cells_of', 'sampled_cells',
            'exact_levels', 'check_exact_as_floats', 'level_shares', 'total_variations', 'count_pairs', 'conditions_of',
@@ -149,6 +149,7 @@ WEIGHT_CONDITION = "nobody weighs more than the heaviest row of their group"
 # These two are listed only where they are broken. The names of columns follow the second.
 NO_COPIES_CONDITION = "no row is a copy of another"
 NO_PEOPLE_CONDITION = "no person has several rows with one value of "
+IDS_CONDITION = "each id is a different person"
 _AMONG = {
     "dp": "",
     "eop": ", among people with the positive label,",
@@ -183,6 +184,8 @@ def _explain_repeats(conditions: list[str]) -> str:
     "Say why the rows are not different people, and how to go on."
     cause = "Many rows are copies of others, beyond chance"
     advice = "Pass `ids` to say whose each row is."
+    if IDS_CONDITION in conditions:
+        advice = "That is with one row for each id. Pass `ids` that all of a person's rows share."
     if NO_COPIES_CONDITION not in conditions:
         names = conditions[0].removeprefix(NO_PEOPLE_CONDITION)
         cause = f"Many values of {names} repeat, and all but never in two groups, as copies of a person would"
@@ -358,7 +361,7 @@ class Certificate:
 
     @property
     def has_copies(self) -> bool:
-        "Tell whether the proof is void because people had several rows and no ids."
+        "Tell whether the proof is void because people were counted several times."
         broken = (NO_COPIES_CONDITION, NO_PEOPLE_CONDITION)
         return any(condition.startswith(broken) for condition in self.conditions)
 
@@ -410,9 +413,7 @@ class Certificate:
     def _claim(self) -> str:
         "State what is proved, on which conditions and of whom, as the end of a sentence."
         if self.has_copies:
-            return (
-                "nothing is proved, since rows look like copies of the same people and have no ids."
-            )
+            return "nothing is proved, since rows look like copies of the same people."
         group = "group"
         if self.ranges:
             group += f" (for a quantity, one of the ranges {quote_names(self.ranges)})"
@@ -680,8 +681,10 @@ def prove(
     )
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #76d75883
-def _broken_condition(table: TableLike, groups: Attributes) -> str:
-    'State the condition on different people that `table` breaks, or return "".'
+def _broken_condition(rows: Rows[TableLike]) -> str:
+    'State the condition on different people that one row for each id breaks, or return "".'
+    counted = rows.one_row_per_person()
+    table, groups = counted.X, counted.groups
     if sparse.issparse(table):
         return NO_COPIES_CONDITION if is_multiplied(exact_levels(table), groups) else ""
     if not isinstance(table, pd.DataFrame):
@@ -694,21 +697,20 @@ def _broken_condition(table: TableLike, groups: Attributes) -> str:
 def void_if_copied(
     certificate: Certificate, rows: Rows[TableLike], raw: pd.DataFrame | None = None
 ) -> Certificate:
-    """Void a certificate if people have several `rows` and no ids.
+    """Void a certificate if people have several `rows` that no ids tie together.
 
     `raw` is the table that `rows.X` was read from, with every column but the protected ones.
     """
-    if rows.ids is not None:
-        return certificate
-    broken = "" if raw is None else _broken_condition(raw, rows.groups)
-    broken = broken or _broken_condition(rows.X, rows.groups)
+    broken = "" if raw is None else _broken_condition(rows.with_X(raw))
+    broken = broken or _broken_condition(rows)
     if not broken:
         return certificate
     if certificate.ratios is not None:
         ratios = certificate.ratios.assign(bound=0.0)
         certificate = replace(certificate, ratio=0.0, most_ratio=1.0, ratios=ratios)
     pairs = certificate.pairs.assign(bound=1.0)
-    return replace(certificate, gap=1.0, pairs=pairs, least_gap=0.0, conditions=[broken])
+    conditions = [broken] if rows.ids is None else [broken, IDS_CONDITION]
+    return replace(certificate, gap=1.0, pairs=pairs, least_gap=0.0, conditions=conditions)
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #1a7fdd5f
 def certify(
@@ -737,8 +739,8 @@ def certify(
     y, fairness, pos_label, sample_weight, intersect, continuous, unknown
         As in `MbFPCA` and its `fit`. Uneven weights widen the bound.
     ids : array-like, optional
-        Rows that share one are one person, who is counted once. Without them, rows that are
-        seen to repeat people prove nothing. An output with few values cannot show that they do.
+        Rows that share one are one person, who is counted once. Rows that are still seen to
+        repeat people prove nothing. An output with few values seldom shows that they do.
     min_group_size : int
         Groups with fewer people are not compared, and are named in `uncovered`.
     random_state : int, generator or None

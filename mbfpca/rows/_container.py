@@ -18,7 +18,7 @@ from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import _safe_indexing  # documented, despite its name
+from sklearn.utils import _safe_indexing, indexable  # the first is documented, despite its name
 
 from .._checks import check_number
 from ._dask import Lazy, paired
@@ -303,7 +303,7 @@ def _subset(values: Part, positions: np.ndarray, n_rows: int) -> Part:
         return values
     if is_dask(values):
         return cast(Lazy, values)[positions]
-    return _safe_indexing(values, positions)
+    return _safe_indexing(indexable(values)[0], positions)
 
 
 def _subsets(container: "GivenRows[TableLike] | Rows[TableLike]", rows: np.ndarray) -> list:

@@ -100,9 +100,13 @@ def _impurity(column: pd.Series, group: np.ndarray) -> float:
 
 
 def is_multiplied(row: np.ndarray, groups: Attributes) -> bool:
-    "Tell whether many distinct rows, with their groups, have counts with a common divisor."
-    counts = pd.Series(row).groupby([row, *(attribute.codes for attribute in groups)]).size()
-    return bool(row.max() + 1 >= MIN_REPEATED_VALUES and np.gcd.reduce(counts.to_numpy()) > 1)
+    "Tell whether the counts of the distinct rows in each group have a common divisor, beyond chance."
+    codes = [attribute.codes for attribute in groups]
+    counts = pd.Series(row).groupby([row, *codes]).size()
+    divisor = np.gcd.reduce(counts.to_numpy())
+    free_counts = len(counts) - pd.Series(row).groupby(codes).ngroups  # sizes may be by design
+    coin_tosses = free_counts * np.log2(divisor)
+    return bool(min(coin_tosses, len(row) / divisor) >= MIN_REPEATED_VALUES)
 
 
 def has_copied_rows(table: pd.DataFrame, groups: Attributes) -> bool:

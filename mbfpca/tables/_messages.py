@@ -8,7 +8,7 @@ __all__ = ['respell', 'restrict_advice', 'user_call', 'suppress_warnings']
 # %% ../../nbs/5_tables/internals/01_messages.ipynb #3740283f
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from .._checks import keep_warning_filters, warning_filter
 
@@ -77,20 +77,18 @@ def _filtering(select: Callable[[Warning], Warning | None]) -> Iterator[None]:
 
 
 @contextmanager
-def user_call(
-    settings: Collection[str], ignore: tuple[type[Warning], ...] = ()
-) -> Iterator[list[str]]:
+def user_call(settings: Collection[str]) -> Iterator[list[str]]:
     """Give each of this package's warnings in the block once, and yield the list of their texts.
 
     Warnings and errors advise only on `settings`, the names that the user can set, and on the
-    arguments of `fit`. Warnings of the categories in `ignore` are dropped.
+    arguments of `fit`.
     """
     settings = {*settings, "y", "sample_weight"}
     notes: list[str] = []
 
     def select(warning: Warning) -> Warning | None:
         text = restrict_advice(str(warning), settings)
-        if isinstance(warning, ignore) or text in notes:
+        if text in notes:
             return None
         notes.append(text)
         return warning if text == str(warning) else type(warning)(text)
@@ -104,6 +102,8 @@ def user_call(
         raise
 
 
-def suppress_warnings() -> AbstractContextManager[None]:
+@contextmanager
+def suppress_warnings() -> Iterator[None]:
     "Drop this package's warnings in the block, such as those of a second pass over the same rows."
-    return _filtering(lambda warning: None)
+    with _filtering(lambda warning: None):
+        yield

@@ -7,7 +7,7 @@ __all__ = ['verdict_of', 'audit_within_labels', 'with_certified_groups', 'read_n
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #ec9ff23a
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from os import PathLike
@@ -36,8 +36,8 @@ from ..columns._reader import ColumnProblem, ColumnReader, report
 from ..columns._roles import Roles
 from ..columns._values import as_known_groups, as_table
 from ..models._ratio import with_ratio
-from ._cost import target_of
-from ._drift import BandCheck, check_bands, measure_drift
+from ._columns import is_scorecard, outcome_column
+from ._drift import Drift, measure_drift, with_bands, with_outcomes
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #4daf6ee5
 def _max_auc_of(model: BaseEstimator) -> float:
@@ -73,12 +73,11 @@ def audit_within_labels(
     max_auc: float = MAX_AUC,
 ) -> Audit:
     'Audit within each label that the certificate compares, and return the worst. "dp" takes all rows.'
+    settings = AuditSettings(curve_shares=())
     audits = []
     for within in label_strata(certificate.fairness, output.y, len(output), pos_label).values():
         rows = replace(output.subset(within), y=None)
-        audits.append(
-            audit_rows(rows, audited[within], AuditSettings(curve_shares=()), rng, certificate)
-        )
+        audits.append(audit_rows(rows, audited[within], settings, rng, certificate))
     return max(audits, key=lambda found: (DECISIONS.index(found.decide(max_auc)), found.leakage))
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #f0b39eb2
@@ -89,16 +88,15 @@ def with_certified_groups(
     attributes = []
     uncovered = []
     for attribute in found:
-        if attribute.ranks is None:
+        kept = np.ones(len(attribute.groups), bool)
+        if attribute.ranks is None:  # a quantity's ranges are cut afresh, and all are kept
             pairs = certificate.pairs[certificate.pairs.attribute == attribute.name]
             named = dict.fromkeys([*pairs.group, *pairs.other])
             certified = [name for name in named if not name.startswith(RARE_GROUP)]
-            attribute = attribute._replace(groups=as_known_groups(attribute.groups, certified))
-            absent = [name for name in certified if name not in attribute.groups]
-            attribute = attribute._replace(groups=[*attribute.groups, *absent])
+            present = as_known_groups(attribute.groups, certified)
+            absent = [name for name in certified if name not in present]
+            attribute = attribute._replace(groups=[*present, *absent])
             kept = has_min_size(attribute, min_group_size) | np.isin(attribute.groups, certified)
-        else:  # a quantity's ranges are cut afresh
-            kept = np.ones(len(attribute.groups), bool)
         if kept.sum() > 1:
             attributes.append(attribute.select_groups(kept))
             uncovered += attribute.select_groups(~kept).anonymised_groups()
@@ -126,59 +124,24 @@ def read_new_rows(
     return replace(rows, groups=with_certified_groups(rows.groups, certificate, least_size))
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #4657daeb
-@dataclass(frozen=True, repr=False, eq=False)
-class Check:
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Check(Drift):
     "A check holds the verdict, the drift and the bands of a model on new rows. `print` shows it."
 
     certificate: Certificate | None  # None without the columns that it needs
-    drift: pd.Series  # the population stability index of each column that the model uses
-    moved: list[str]  # the columns whose drift is large
-    notes: list[str]
+    notes: Sequence[str] = ()
     audit: Audit | None = None  # only of a model with no limit
+    max_auc: float = MAX_AUC  # the limit on `audit`
     checksum: str = ""  # of the model, as in its file and its report
     rows: int = 0
-    band_check: BandCheck | None = None  # only of a scorecard
-    max_auc: float = MAX_AUC  # the limit on `audit`
-
-    @property
-    def bands(self) -> pd.DataFrame | None:
-        "Tabulate each band's `rows`, `share` and `label_rate`, with `share_at_fit` and `label_rate_at_fit`."
-        return None if self.band_check is None else self.band_check.table
-
-    @property
-    def band_drift(self) -> float | None:
-        "Give the population stability index of the mix of bands."
-        return None if self.band_check is None else self.band_check.drift
-
-    @property
-    def auc(self) -> float | None:
-        "Give the bands' AUC, if the label has both classes."
-        return self._figure("roc_auc")
-
-    @property
-    def r2(self) -> float | None:
-        "Give the bands' R², if the label is a quantity."
-        return self._figure("r2")
-
-    def _figure(self, measure: str) -> float | None:
-        "Give the bands' `measure`, or None if it was not taken or is undefined."
-        bands = self.band_check
-        if bands is None or bands.measure != measure or np.isnan(bands.now.value):
-            return None
-        return float(bands.now.value)
+    rate_format: str = ".1%"  # of a band's mean label
 
     @property
     def _alarm(self) -> str:
         "Say what shows that the model does not work as it did at the fit, or give an empty string."
         if self.certificate is not None and self.certificate.has_copies:
             return ""  # a few people, counted many times, differ from the fit's by chance
-        if self.moved:
-            return f"The model uses columns that have drifted far: {quote_names(self.moved)}."
-        if self.band_check is not None and self.band_check.has_moved:
-            return "The mix of bands has moved far."
-        if self.band_check is not None and self.band_check.outcomes_have_moved:
-            return "The bands' outcome rates have moved far from those that the card predicts."
-        return ""
+        return next((text for text, colour in self.findings.items() if colour == "bad"), "")
 
     def _verdict(self) -> Verdict:
         "Judge by the fit's rule, and fail too if the model does not work as it did."
@@ -189,13 +152,9 @@ class Check:
             verdict = _judge(self.certificate, self.audit, self.max_auc)
         if verdict.decision == "fail" or not self._alarm:
             return verdict
-        return Verdict(
-            "fail",
-            self._alarm,
-            "See that the columns are recorded as they were, or fit again on rows like these. "
-            + verdict.finding,
-            f"{verdict.rule} The model must also work as it did at the fit.",
-        )
+        advice = "See that the columns are recorded as they were, or fit again on rows like these."
+        rule = f"{verdict.rule} The model must also work as it did at the fit."
+        return Verdict("fail", self._alarm, f"{advice} {verdict.finding}", rule)
 
     def decide(self, max_gap: float | None = None) -> str:
         'Return "pass", "fail" or "inconclusive", by the rule of the fit or against another `max_gap`.'
@@ -209,40 +168,42 @@ class Check:
         "State the decision, what was found, and the rule."
         return str(self._verdict())
 
-    @property
-    def drift_in_words(self) -> str:
-        "Say which columns have drifted, or give an empty string if drift was not measured."
-        if self.moved:
-            return f"These columns have moved far from the fit's rows: {quote_names(self.moved)}."
-        return "No column has moved far from the fit's rows." if len(self.drift) else ""
-
     def summary(self) -> dict[str, object]:
         "Return the monitoring figures as plain values, for JSON."
+        names = ("checksum", "moved", "band_drift", "auc", "r2", "notes")
         bands = None if self.bands is None else json.loads(self.bands.to_json(orient="records"))
-        return {
-            "checksum": self.checksum,
-            "drift": self.drift.to_dict(),
-            "moved": self.moved,
-            "bands": bands,
-            "band_drift": self.band_drift,
-            "auc": self.auc,
-            "r2": self.r2,
-            "notes": self.notes,
-        }
+        tables = {"drift": self.drift.to_dict(), "bands": bands}
+        return {name: getattr(self, name) for name in names} | tables
 
-    def _drift_section(self) -> Section:
-        "Tabulate each column's stability index."
-        table = {"Column": self.drift.index, "Index": as_text(self.drift, ".3f")}
-        text = (
-            "The population stability index. Under 0.1 is stable, and over 0.25 is a large shift. "
-            "A column has also moved far if its uncommon values are three times as rare, or as frequent."
-        )
-        return Section("Drift", text, pd.DataFrame(table))
+    def _further_findings(self) -> list[str]:
+        "List the findings on drift that the verdict does not state."
+        return [text for text in self.findings if text != self._verdict().finding]
+
+    def _drift_sections(self) -> list[Section]:
+        "Tabulate the bands, and each column's stability index."
+        sections = []
+        if self.bands is not None:
+            table = {
+                "Band": self.bands.band.astype(str),
+                "Rows": as_text(self.bands.rows, ","),
+                "Share": as_text(self.bands.share, ".1%"),
+                "Share at the fit": as_text(self.bands.share_at_fit, ".1%"),
+            }
+            if self.bands.label_rate.notna().any():
+                table["Mean label"] = as_text(self.bands.label_rate, self.rate_format)
+                table["Predicted"] = as_text(self.bands.label_rate_at_fit, self.rate_format)
+            sections.append(Section("The bands", table=pd.DataFrame(table)))
+        if len(self.drift):
+            indices = as_text(self.drift, ".3f").rename_axis("Column").reset_index(name="Index")
+            text = (
+                "The population stability index. Under 0.1 is stable, and over 0.25 is a large shift. "
+                "A column has also moved far if its uncommon values are three times as rare, or as frequent."
+            )
+            sections.append(Section("Drift", text, indices))
+        return sections
 
     def page(self) -> Page:
         "Build the page that `save` writes."
-        verdict = self._verdict()
-        summary = [self.drift_in_words]
         record = {
             "Date of this check": date.today().isoformat(),
             "Checksum in the saved model": self.checksum,
@@ -253,39 +214,31 @@ class Check:
             sections.append(histogram_section(self.audit.histograms))
         elif self.certificate is not None:
             sections += certificate_sections(self.certificate)
-        if self.band_check is not None:
-            summary.append(" ".join(self.band_check.in_words()))
-            sections.append(self.band_check.section())
-        if len(self.drift):
-            sections.append(self._drift_section())
+        sections += self._drift_sections()
         if self.notes:
             sections.append(Section("Notes", items=self.notes))
-        if self.band_check is not None and self.band_check.predicts_worse:
-            return replace(verdict, reservations=summary).page(sections)  # so it is not green
-        return verdict.page(sections, summary)
+        findings = " ".join(self._further_findings())
+        if "unsure" in self.findings.values():
+            return replace(self._verdict(), reservations=[findings]).page(sections)
+        return self._verdict().page(sections, [findings])
 
     def save(self, path: str | PathLike) -> None:
         "Write the result as one self-contained HTML page."
         self.page().save(path)
 
     def __repr__(self) -> str:
-        lines = [self.verdict, *self.notes]
-        if self.band_check is not None:
-            lines += self.band_check.in_words()
-            lines.append(self.band_check.as_text().to_string(index=False))
-        if len(self.drift):
-            lines.append(self.drift_in_words)
-            lines.append(self.drift.rename_axis(None).to_string(float_format="{:.3f}".format))
-        return "\n".join(lines)
+        tables = [
+            pd.DataFrame(each.table).to_string(index=False) for each in self._drift_sections()
+        ]
+        return "\n".join([self.verdict, *self.notes, *self._further_findings(), *tables])
 
 # %% ../../../nbs/5_tables/internals/reports/05_check.ipynb #99c883d9
 def _read_without_groups(given: GivenRows[pd.DataFrame], roles: Roles) -> Rows[pd.DataFrame]:
     "Read the weights of a raw table whose groups cannot be compared, and its `ids` if it has them."
     if roles.ids and all(name in given.X for name in roles.ids):
         given = replace(given, ids=given.X[roles.ids])
-    return Rows(
-        given.drop_zero_weight().X, weight=given.nonzero_weight(), ids=given.nonzero_weight_ids()
-    )
+    table = given.drop_zero_weight().X
+    return Rows(table, weight=given.nonzero_weight(), ids=given.nonzero_weight_ids())
 
 
 def _read_new_label(
@@ -298,10 +251,7 @@ def _read_new_label(
     record = model.label_
     if record is not None and not (record.is_quantity and within_classes):
         return record.read(column, model.reader_, unlabelled, ids)
-    warn(
-        "This model holds no record of a label's classes, so it cannot check that "
-        "this label means what the fit's did."
-    )
+    warn("The model has no record of classes, so it cannot check that this label is the fit's.")
     problems: list[ColumnProblem] = []
     values = read_label_values(column, model.reader_, "auto", unlabelled, problems)
     report(problems)
@@ -309,33 +259,24 @@ def _read_new_label(
 
 
 def _judge_new_rows(
-    model: BaseEstimator,
-    rows: Rows[pd.DataFrame],
-    raw: pd.DataFrame,
-    output: np.ndarray,
-    pos_label: Hashable,
+    model: BaseEstimator, rows: Rows[pd.DataFrame], raw: pd.DataFrame, output: Rows[np.ndarray]
 ) -> tuple[Certificate, Audit | None]:
     "Certify the `output` of new rows against the fit's limits, and audit it if there are none."
+    pos_label = as_label_value(model.pos_label_, output.y)
     if model.fairness == "dp":  # the label must not change the decision
-        rows = replace(rows, y=None)
-    transformed = rows.with_X(output)
-    everyone = np.ones(len(rows), bool)
+        output = replace(output, y=None)
+    everyone = np.ones(len(output), bool)
     seed = 0  # so that the same rows always get the same decision
-    max_gap = model.certificate_.max_gap
-    min_ratio = model.certificate_.min_ratio
-    certificate = prove(transformed, everyone, model.fairness, pos_label, seed, max_gap)
-    if min_ratio is not None:
+    limits = model.certificate_
+    found = prove(output, everyone, model.fairness, pos_label, seed, limits.max_gap)
+    if limits.min_ratio is not None:
         n_bands = len(model.bands_)
-        certificate = with_ratio(
-            certificate, transformed, everyone, pos_label, seed, min_ratio, n_bands
-        )
-    certificate = void_if_copied(certificate, rows, raw.drop(columns=model._roles().protected))
-    if certificate.has_limit:
-        return certificate, None
-    audit = audit_within_labels(
-        transformed, everyone, pos_label, certificate, generator(seed), _max_auc_of(model)
-    )
-    return certificate, audit
+        found = with_ratio(found, output, everyone, pos_label, seed, limits.min_ratio, n_bands)
+    found = void_if_copied(found, output.with_X(rows.X), raw.drop(columns=model._roles().protected))
+    if found.has_limit:
+        return found, None
+    rng = generator(seed)
+    return found, audit_within_labels(output, everyone, pos_label, found, rng, _max_auc_of(model))
 
 
 def check_model(
@@ -366,36 +307,29 @@ def check_model(
         else:
             raw = read_new_rows(given, roles, model.reader_, model.certificate_)
         rows = raw.with_X(model._read(raw.X))
-        pos_label = model.pos_label_
         if y is not None:
             labelled = GivenRows.paired(table, y=y, weight=sample_weight)
-            label = _read_new_label(model, labelled, rows.ids)
-            rows = replace(rows, y=label)
-            pos_label = as_label_value(pos_label, label)
+            rows = replace(rows, y=_read_new_label(model, labelled, rows.ids))
         output = rows.with_X(model._output(rows.X))
-        drift, moved = measure_drift(model.bins_, model.n_rows_, rows)
 
-        band_check = None
-        if hasattr(model, "bands_"):
-            target = None if y is None else target_of(output, pos_label)
-            band_check = check_bands(output, target, model.bands_, model.audit_)
+        drift = measure_drift(model.bins_, model.n_rows_["training"], rows)
+        if is_scorecard(model):
+            drift = with_bands(drift, output, model.bands_)
+            drift = drift if y is None else with_outcomes(drift, output, model)
         elif y is not None and model.fairness == "dp":
             notes.append("The label plays no part: only a scorecard has bands to measure.")
-
-        certificate = None
-        audit = None
         if lacking:
             notes.append(f"A decision needs {quote_names(lacking)}.")
-        else:
-            certificate, audit = _judge_new_rows(model, rows, raw.X, output.X, pos_label)
+        certificate, audit = (
+            (None, None) if lacking else _judge_new_rows(model, rows, raw.X, output)
+        )
     return Check(
+        **vars(drift),
         certificate=certificate,
-        drift=drift,
-        moved=moved,
         notes=notes,
         audit=audit,
+        max_auc=_max_auc_of(model),
         checksum=checksum_of(model),
         rows=len(rows),
-        band_check=band_check,
-        max_auc=_max_auc_of(model),
+        rate_format=outcome_column(model)[1],
     )

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['STAND_IN_RATIO', 'REFERENCE_RATE', 'N_SCORE_STRATA', 'MAX_EFFECT_ROWS', 'RIDGE_ALPHA', 'find_stand_ins',
-           'warn_of_stand_ins', 'Group', 'most_different_groups', 'Effects', 'is_scorecard', 'one_hot',
-           'unconstrained_score', 'explain_model']
+           'warn_of_stand_ins', 'Group', 'most_different_groups', 'Effects', 'is_scorecard', 'outcome_column',
+           'one_hot', 'unconstrained_score', 'explain_model']
 
 # %% ../../../nbs/5_tables/internals/reports/02_columns.ipynb #ecc796ce
 from collections.abc import Callable
@@ -178,6 +178,12 @@ RIDGE_ALPHA = 10  # rows; the ridge that keeps a rare bin's points near 0
 def is_scorecard(model: BaseEstimator) -> bool:
     "Tell a scorecard, which has bands and points, from an encoder."
     return hasattr(model, "card_")
+
+
+def outcome_column(model: BaseEstimator) -> tuple[str, str]:
+    "Choose the heading and the format specification of a model's mean label."
+    is_quantity = "r2" in model.audit_.downstream
+    return ("Mean outcome", ",.6g") if is_quantity else ("Outcome rate", ".1%")
 
 
 def one_hot(codes: np.ndarray, count: int) -> sparse.csr_array:

@@ -4,30 +4,26 @@
 
 # %% auto #0
 __all__ = ['LARGE_DRIFT', 'PSEUDOCOUNT', 'LARGE_FLAG_ODDS_RATIO', 'FALSE_ALARM_RATE', 'LARGE_OUTCOME_ODDS_RATIO',
-           'LARGE_MEAN_SHIFT', 'stability_index', 'odds_have_moved', 'has_drifted', 'measure_drift', 'BandCheck',
-           'check_bands']
+           'LARGE_MEAN_SHIFT', 'stability_index', 'odds_have_moved', 'has_drifted', 'Drift', 'measure_drift',
+           'with_bands', 'with_outcomes']
 
 # %% ../../../nbs/5_tables/internals/reports/01_drift.ipynb #42ee56f9
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.base import BaseEstimator
 
 from ..._checks import warn
+from ...auditing._certificate import quote_names
 from ...auditing._leakage import r_squared
 from ...auditing._sections import with_interval
-from ...auditing._verdict import Audit
 from ...fairness._gaps import UNDEFINED, Interval, concordance
-from ...reports._page import Section, add_legend, as_text, new_axes
 from ...rows._container import MIN_PEOPLE, Rows
 from ...rows._sources import TableLike
 from ..columns._encoding import Bins, effective_people
-from ._cost import mean_label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ._cost import mean_label, target_of
 
 # %% ../../../nbs/5_tables/internals/reports/01_drift.ipynb #090e24f8
 LARGE_DRIFT = 0.25  # the usual rule
@@ -68,39 +64,74 @@ def _sample_sizes(rows_before: int, rows: Rows[TableLike]) -> tuple[float, float
     return rows_before * people / len(rows), people
 
 
-def measure_drift(
-    bins: Bins, n_rows: dict[str, int], rows: Rows[pd.DataFrame]
-) -> tuple[pd.Series, list[str]]:
-    "Return the stability index of each column of `rows`, largest first, and those that drifted far."
+@dataclass(frozen=True, repr=False, eq=False)
+class Drift:
+    "Holds how far new rows have moved from a model's own. Only a scorecard has the bands' figures."
+
+    drift: pd.Series  # the population stability index of each column that the model uses
+    moved: list[str]  # the columns whose drift is large
+    findings: dict[str, str]  # each sentence, with its colour: "good", "unsure" or "bad"
+    bands: pd.DataFrame | None = None  # `rows`, `share`, `label_rate`, and the last two `_at_fit`
+    band_drift: float | None = None  # the index of the mix of bands
+    auc: float | None = None  # of the bands, given a label with both classes
+    r2: float | None = None  # of the bands, given a quantity
+
+
+def measure_drift(bins: Bins, n_training_rows: int, rows: Rows[pd.DataFrame]) -> Drift:
+    "Measure the stability index of each column of `rows`, and list the largest first."
     if np.isnan(bins.shares_).any():
-        warn(
-            "This model was saved without the shares of its training rows, so drift cannot be measured."
-        )
-        is_empty = (rows.X.isna() | (rows.X == "")).all()
-        return pd.Series(dtype=float, name="drift"), is_empty.index[is_empty].tolist()
-    shares = bins.shares(rows.X, rows.weight)
-    m, n = _sample_sizes(n_rows["training"], rows)
-    spans = bins.spans()
-    samples = {name: (bins.shares_[spans[name]], shares[spans[name]], m, n) for name in rows.X}
-    index = pd.Series({name: stability_index(*each) for name, each in samples.items()}, dtype=float)
-    index = index.sort_values(ascending=False).rename("drift").rename_axis("column")
-    return index, [name for name in index.index if has_drifted(*samples[name])]
+        warn("This model was saved without its columns' shares, so drift cannot be measured.")
+        index = pd.Series(dtype=float)
+        moved = rows.X.columns[(rows.X.isna() | (rows.X == "")).all()].tolist()
+    else:
+        shares = bins.shares(rows.X, rows.weight)
+        m, n = _sample_sizes(n_training_rows, rows)
+        spans = bins.spans()
+        samples = {name: (bins.shares_[spans[name]], shares[spans[name]], m, n) for name in rows.X}
+        index = pd.Series({name: stability_index(*each) for name, each in samples.items()})
+        index = index.sort_values(ascending=False)
+        moved = [name for name in index.index if has_drifted(*samples[name])]
+    findings = {"No column has moved far from the fit's rows.": "good"} if len(index) else {}
+    if moved:
+        findings = {f"The model uses columns that have drifted far: {quote_names(moved)}.": "bad"}
+    return Drift(index.rename("drift").rename_axis("column"), moved, findings)
 
 # %% ../../../nbs/5_tables/internals/reports/01_drift.ipynb #6fd24351
 LARGE_OUTCOME_ODDS_RATIO = 1.5  # as when defaults go from 4% to 6%
 LARGE_MEAN_SHIFT = 0.25  # standard deviations
 
 
+def with_bands(found: Drift, output: Rows[np.ndarray], at_fit: pd.DataFrame) -> Drift:
+    "Add the mix of the new rows' bands, against that in a card's `bands_`."
+    band = output.X[:, 0].astype(int) - 1
+    table = at_fit[["band"]].assign(
+        rows=np.bincount(band, minlength=len(at_fit)),
+        share=np.bincount(band, output.weights, len(at_fit)) / output.weights.sum(),
+        share_at_fit=at_fit.share,
+        label_rate=np.nan,
+        label_rate_at_fit=at_fit.label_rate,
+    )
+    index = None
+    finding = {"This model was saved without its mix of bands.": "good"}
+    if at_fit.share.notna().all():
+        m, n = _sample_sizes(at_fit.rows.sum(), output)
+        samples = (at_fit.share.to_numpy(), table.share.to_numpy(), m, n)
+        index = stability_index(*samples)
+        verb, colour = ("has", "bad") if has_drifted(*samples) else ("has not", "good")
+        finding = {f"The mix of bands {verb} moved far: its index is {index:.3f}.": colour}
+    return replace(found, bands=table, band_drift=index, findings=found.findings | finding)
+
+
 def _outcomes_have_moved(
-    output: Rows[np.ndarray], target: np.ndarray, bands: pd.DataFrame, rows_at_fit: np.ndarray
+    output: Rows[np.ndarray], target: np.ndarray, at_fit: pd.DataFrame
 ) -> bool:
     "Test whether the mean label of any band, or of all together, is far from the card's."
     band = output.X[:, 0].astype(int) - 1
     labelled = ~np.isnan(target)
-    rows_now = np.bincount(band, minlength=len(bands))
-    predicted = bands.label_rate.to_numpy()[band]
-    now_per_fitted = (rows_now / np.maximum(rows_at_fit, 1))[band]
-    for members in [labelled, *(labelled & (band == k) for k in range(len(bands)))]:
+    predicted = at_fit.label_rate.to_numpy()[band]
+    rows_now = np.bincount(band, minlength=len(at_fit))
+    now_per_fitted = (rows_now / at_fit.rows.clip(lower=1)).fillna(1).to_numpy()[band]
+    for members in [labelled, *(labelled & (band == k) for k in range(len(at_fit)))]:
         weight = output.weights * members
         after = mean_label(target, weight, output.ids)
         if np.isnan(after):
@@ -119,119 +150,35 @@ def _outcomes_have_moved(
     return False
 
 
-@dataclass(frozen=True, eq=False)
-class BandCheck:
-    "A band check sets a scorecard's bands on new rows beside those of its fit."
-
-    table: pd.DataFrame  # each band's `rows`, `share` and `label_rate`, and the last two `_at_fit`
-    drift: float | None  # None if the shares at the fit are unknown
-    has_moved: bool  # whether the mix of bands has
-    measure: str | None = None  # "roc_auc" or "r2"; None without a label
-    now: Interval = UNDEFINED
-    at_fit: Interval = UNDEFINED
-    outcomes_have_moved: bool = False
-
-    @property
-    def predicts_worse(self) -> bool:
-        "Tell whether the measure's interval lies wholly under the fit's."
-        return self.now.high < self.at_fit.low
-
-    def in_words(self) -> list[str]:
-        "Describe the mix of bands, and how well they predict."
-        if self.drift is None:
-            sentences = ["This model was saved without its mix of bands."]
-        else:
-            moved = "has moved far" if self.has_moved else "has not moved far"
-            sentences = [f"The mix of bands {moved}: its index is {self.drift:.3f}."]
-        if self.measure is not None:
-            name = "R²" if self.measure == "r2" else "AUC"
-            sentences.append(f"The bands' {name} is {with_interval(self.now, '.3f')}.")
-        if not np.isnan(self.at_fit.value):
-            sentences.append(f"At the fit it was {with_interval(self.at_fit, '.3f')}.")
-        if self.predicts_worse:
-            sentences.append("The card predicts clearly worse than it did.")
-        return sentences
-
-    def as_text(self) -> pd.DataFrame:
-        "Format the table for a reader."
-        table = self.table
-        formatted = {
-            "Band": table.band.astype(str),
-            "Rows": as_text(table.rows, ","),
-            "Share": as_text(table.share, ".1%"),
-            "Share at the fit": as_text(table.share_at_fit, ".1%"),
-        }
-        if self.measure is not None:
-            form = ",.4g" if self.measure == "r2" else ".1%"
-            formatted["Mean label"] = as_text(table.label_rate, form)
-            formatted["Mean label at the fit"] = as_text(table.label_rate_at_fit, form)
-        return pd.DataFrame(formatted)
-
-    def _chart(self, title: str, name: str, ylabel: str, unit: float) -> dict[str, "Figure"]:
-        "Plot a column of the table by band, now and at the fit, in multiples of `unit`."
-        ax = new_axes(title, "band", ylabel)
-        ax.update_datalim([(1, 0)])  # the scale includes 0
-        sides = []
-        for side, column in [("these rows", name), ("at the fit", f"{name}_at_fit")]:
-            known = self.table.dropna(subset=column)
-            if len(known):
-                ax.plot(known.band, known[column] / unit, marker=".")
-                sides.append(side)
-        ax.set_xticks(self.table.band)
-        add_legend(ax, sides)
-        return {title: cast("Figure", ax.figure)}
-
-    def section(self) -> Section:
-        "Build a page's section from the table, with charts of the shares and of the label."
-        pictures = self._chart("The mix of bands", "share", "share of the rows (%)", 0.01)
-        if self.measure == "r2":
-            pictures |= self._chart("The label", "label_rate", "mean label", 1)
-        elif self.measure == "roc_auc":
-            pictures |= self._chart("The label", "label_rate", "positive labels (%)", 0.01)
-        return Section("The bands", table=self.as_text(), pictures=pictures)
-
-
 def _predictive_power(
-    band: np.ndarray, predicted: np.ndarray, target: np.ndarray, weight: np.ndarray, measure: str
+    output: Rows[np.ndarray], target: np.ndarray, at_fit: pd.DataFrame
 ) -> Interval:
-    "Compute the bands' AUC, or the R² of their predictions. It is undefined for a constant label."
-    known = ~np.isnan(target)
-    if known.sum() < MIN_PEOPLE or not np.ptp(target[known]):
+    "Compute the bands' AUC or R² on one row of each person. It is undefined for a constant label."
+    counted = output.sample_person_rows(np.random.default_rng(0)) & ~np.isnan(target)
+    if counted.sum() < MIN_PEOPLE or not np.ptp(target[counted]):
         return UNDEFINED
-    if measure == "r2":
-        return r_squared(target[known], predicted[known], weight[known])
-    auc, low, high, _ = concordance(band[known], target[known].astype(int), weight[known])
-    return Interval(auc, low, high)
+    band = output.X[counted, 0].astype(int)
+    weight = output.weights[counted]
+    if output.label.is_quantity:
+        return r_squared(target[counted], at_fit.label_rate.to_numpy()[band - 1], weight)
+    return Interval(*concordance(band, target[counted].astype(int), weight)[:3])
 
 
-def check_bands(
-    output: Rows[np.ndarray], target: np.ndarray | None, bands: pd.DataFrame, audit: Audit | None
-) -> BandCheck:
-    "Compare new rows' bands, and their label as numbers, with a card's `bands_` and its `audit_`."
-    band = output.X[:, 0].astype(int)
-    weight = output.weights
-    table = pd.DataFrame({"band": bands.band})
-    table["rows"] = np.bincount(band - 1, minlength=len(bands))
-    table["share"] = np.bincount(band - 1, weight, len(bands)) / weight.sum()
-    table["share_at_fit"] = bands.share
-    table["label_rate"] = np.nan
-    table["label_rate_at_fit"] = bands.label_rate
-    drift = None
-    moved = False
-    if bands.share.notna().all():
-        m, n = _sample_sizes(bands.rows.sum(), output)
-        samples = (bands.share.to_numpy(), table.share.to_numpy(), m, n)
-        drift = stability_index(*samples)
-        moved = has_drifted(*samples)
-    if target is None:
-        return BandCheck(table, drift, moved)
-
-    table["label_rate"] = [mean_label(target, weight * (band == k), output.ids) for k in bands.band]
-    measure = "r2" if output.label.is_quantity else "roc_auc"
-    predicted = bands.label_rate.to_numpy()[band - 1]
-    once = output.sample_person_rows(np.random.default_rng(0))
-    now = _predictive_power(band[once], predicted[once], target[once], weight[once], measure)
-    at_fit = UNDEFINED if audit is None else audit.figures.get(measure, UNDEFINED)
-    rows_at_fit = bands.rows.fillna(table.rows).to_numpy(float)  # old files hold no counts
-    outcomes_have_moved = _outcomes_have_moved(output, target, bands, rows_at_fit)
-    return BandCheck(table, drift, moved, measure, now, at_fit, outcomes_have_moved)
+def with_outcomes(found: Drift, output: Rows[np.ndarray], card: BaseEstimator) -> Drift:
+    "Add each band's mean label and the bands' AUC or R², against those of the card's fit."
+    target = target_of(output, card.pos_label_)
+    weights = [output.weights * (output.X[:, 0] == band) for band in card.bands_.band]
+    rates = [mean_label(target, weight, output.ids) for weight in weights]
+    name, measure = ("R²", "r2") if output.label.is_quantity else ("AUC", "roc_auc")
+    now = _predictive_power(output, target, card.bands_)
+    before = card.audit_.figures.get(measure, UNDEFINED)
+    figures = f"{with_interval(now, '.3f')}. At the fit it was {with_interval(before, '.3f')}"
+    findings = found.findings | {f"The bands' {name} is {figures}.": "good"}
+    if now.high < before.low:
+        findings["The card predicts clearly worse than it did."] = "unsure"
+    if _outcomes_have_moved(output, target, card.bands_):
+        findings["The bands' outcome rates have moved far from the card's predictions."] = "bad"
+    bands = pd.DataFrame(found.bands).assign(label_rate=rates)
+    value = None if np.isnan(now.value) else float(now.value)
+    auc, r2 = (None, value) if output.label.is_quantity else (value, None)
+    return replace(found, findings=findings, bands=bands, auc=auc, r2=r2)

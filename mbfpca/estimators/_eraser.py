@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_ERASER_COLUMNS', 'WIDE_COLUMNS', 'WIDE_PROBES', 'WIDE_AXES', 'MIN_AXES', 'MAX_REMOVED_SHARE', 'FairEraser',
            'Removal', 'ErasureLeakage', 'no_removal', 'differing_means', 'remove_count', 'removal_steps',
-           'remove_leaks', 'rows_needed', 'remaining_leak']
+           'remove_leaks', 'rows_needed']
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #86327f4f
 from collections.abc import Callable, Hashable, Iterator
@@ -18,14 +18,13 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._checks import Seed, check_number, generator, is_auto
 from ..auditing._leakage import FOLDS, MAX_AUC, LeakError
-from ._base import FairTransformer, Shortfall, TrainingData, prepare_training
+from ._base import FairTransformer, TrainingData
 from ._default import best_of, fall_in_auc, hide
 from ._erasure import Erasure, Whitening, erase, search
 from mbfpca.estimators._leaks import (
     PROBES,
     CrossFitting,
     Leakage,
-    LeakWarning,
     Reading,
     Task,
     auc_of,
@@ -33,10 +32,9 @@ from mbfpca.estimators._leaks import (
     separation_of,
 )
 from ._subspaces import means_differ, nonredundant_contrasts, proxies
-from ..fairness._attributes import Continuous, Protection
-from ..fairness._groups import compare_groups
+from ..fairness._attributes import Continuous
 from ..rows._container import GivenRows
-from ..rows._sources import TableLike
+from ..rows._sources import Matrix
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #2070b0d5
 MAX_ERASER_COLUMNS = 8192  # the covariance then takes half a gigabyte
@@ -56,11 +54,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         than those this is LEACE. "auto" removes what it takes to meet `max_auc`, up to a quarter
         of the directions, and raises a ValueError if that is not enough. Where the means differ,
         it needs about 30 rows for each column.
-    fairness : {"dp", "eop", "eod"}
-        Compare the groups over all rows, among rows with the positive label, or within each label.
-    random_state : int, generator or None
-        Seeds the samples and the probes.
-    pos_label, intersect, continuous, unknown
+    fairness, random_state, pos_label, intersect, continuous, unknown
         As in `MbFPCA`.
     max_auc : float
         The highest AUC with which a classifier may predict the group of new rows. 1 sets no limit.
@@ -76,12 +70,8 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         The number of directions that were removed.
     variance_kept_ : float
         The share of the training rows' variance that is in the output.
-    constraints_ : list of str
-        The names of the comparisons.
-    leakage_ : float or None
-        The AUC to expect from an audit of new rows. None if the groups are too small to judge.
-    leaks_ : bool or None
-        Whether the leakage is over `max_auc`, and beyond chance. None if `leakage_` is.
+    constraints_, leakage_, leaks_
+        As in `MbFPCA`. The leakage is measured unless the groups are too small to judge.
 
     Examples
     --------
@@ -124,25 +114,18 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         "The number of directions that were removed."
         return len(self.directions_)
 
-    def _uses_label(self) -> bool:
-        return self.fairness != "dp"
-
-    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
+    def _fit(self, given: GivenRows[Matrix]) -> None:
         if not is_auto(self.n_remove):
             check_number("n_remove", self.n_remove, 1, whole=True)
         check_number("max_auc", self.max_auc, 0.5, 1)
         rng = generator(self.random_state)
-        rows = self._read_rows(given, Protection(self.intersect, self.continuous, self.unknown))
         width = self.n_features_in_
         if width > MAX_ERASER_COLUMNS:
             raise ValueError(
                 f"X has {width:,} columns, past the eraser's limit of {MAX_ERASER_COLUMNS:,}. "
                 "Reduce them first, or project with MbFPCA."
             )
-        comparisons = compare_groups(
-            rows.groups, len(rows), self.fairness, rows.y, self.pos_label, weight=rows.weight
-        )
-        training = prepare_training(rows, comparisons, width, rng, columns=self._columns)
+        training = self._prepare(given, width, rng)
         removal = no_removal(training, rng)
         if is_auto(self.n_remove):
             removal = remove_leaks(removal, self.max_auc)
@@ -156,10 +139,14 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
         self.directions_ = np.ascontiguousarray(erasure.directions * training.summary.unit)
         self.constant_ = erasure.constant
         self.variance_kept_ = erasure.variance_kept
-        self.constraints_ = comparisons.names
+        self.constraints_ = training.comparisons.names
         self.leakage_ = removal.leakage.auc if can_judge else None
         self.leaks_ = removal.leakage.exceeds(self.max_auc) if can_judge else None
-        return [remaining_leak(removal, self.max_auc)] if self.leaks_ else []
+        if self.leaks_:
+            advice = (
+                f"{rows_needed(removal, self.max_auc)} Pass `n_remove` to remove more directions."
+            )
+            removal.leakage.warn_if_over(self.max_auc, advice)
 
     def _transform_function(self) -> Callable[..., np.ndarray]:
         erasure = Erasure(self.readers_, self.directions_, self.constant_)
@@ -397,14 +384,3 @@ def rows_needed(removal: Removal, max_auc: float) -> str:
         f"Means that are equal in these {n_rows:,} rows still differ in new ones, and the limit "
         f"needs at least {needed:,.0f} rows."
     )
-
-
-def remaining_leak(removal: Removal, max_auc: float) -> Shortfall:
-    "Report the leak that a number of directions leaves."
-    reading = removal.leakage.worst
-    message = (
-        f"The groups can still be told apart: expect an AUC of {reading.established:.2f} for "
-        f"{reading.comparison!r} on new rows, where 0.50 is chance and the limit is {max_auc:g}. "
-        f"{rows_needed(removal, max_auc)}"
-    )
-    return Shortfall(LeakWarning, message, "Pass `n_remove` to remove more directions.")

@@ -4,12 +4,11 @@
 
 # %% auto #0
 __all__ = ['AUTO_OPTIONS', 'MAX_LBFGS_ROWS', 'MAX_LBFGS_ROWS_WITH_FLOOR', 'REMOVAL_MIN_KEPT_FRACTION', 'REMOVAL_MIN_COMPONENTS',
-           'MIN_SPREAD_RATIO', 'DEGENERATE_FRACTION', 'LOW_VARIANCE_FRACTION', 'LOWER_FLOOR_ADVICE',
-           'LOOSER_BOUND_ADVICE', 'MbFPCA', 'read_policy', 'bandwidth_rule', 'check_size', 'build_problem',
-           'resolve_tau', 'Outcome', 'search']
+           'MIN_SPREAD_RATIO', 'DEGENERATE_FRACTION', 'LOW_VARIANCE_FRACTION', 'AT_FLOOR', 'MbFPCA', 'read_policy',
+           'build_problem', 'resolve_tau', 'Outcome', 'search']
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #3ff1bb83
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -19,10 +18,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from .._checks import Seed, check_choice, check_number, generator, is_auto
+from .._checks import Seed, check_choice, check_number, generator, is_auto, warn
 from .._threads import serial_blas
 from ..auditing._leakage import MAX_AUC, LeakError
-from ._base import FairProjection, Shortfall, TrainingData, prepare_training
+from ._base import FairProjection, TrainingData
 from ._bound import FairProblem, solve_constrained
 from mbfpca.estimators._default import (
     FLOOR_MARGIN,
@@ -31,17 +30,16 @@ from mbfpca.estimators._default import (
     best_of,
     meet_bound_within,
 )
-from ._leaks import Leakage, LeakWarning
+from ._leaks import Leakage
 from ._removal import can_store_all_pairs
 from ._subspaces import ZERO_LOADING, drop_solver_error, resolve_n_components
-from ..fairness._attributes import Continuous, Protection
+from ..fairness._attributes import Continuous
 from ..fairness._constraint import MMD, Estimate, working_bandwidths
-from ..fairness._groups import compare_groups
-from ..fairness._kernel import BANDWIDTH_DIVISORS, Bandwidth, numeric_bandwidth
+from ..fairness._kernel import Bandwidth
 from ..manifold._lbfgs import Iterate, Solution
 from ..manifold._objectives import Objective, Variance, VarianceAndLabel
 from ..rows._container import GivenRows
-from ..rows._sources import TableLike
+from ..rows._sources import Matrix
 from ..rows._summary import EXACT_ROWS
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #f086d8fd
@@ -225,35 +223,31 @@ class MbFPCA(FairProjection):
         "n_iter_": int,
     }
 
-    def _uses_label(self) -> bool:
-        return bool(self.label_weight) or self.fairness != "dp"
-
-    def _fit(self, given: GivenRows[TableLike]) -> list[Shortfall]:
+    def _fit(self, given: GivenRows[Matrix]) -> None:
         policy = read_policy(self)
-        protection = Protection(self.intersect, self.continuous, self.unknown)
+        if self.solver in ("lbfgs", "repms") and len(given) > EXACT_ROWS:
+            raise ValueError(
+                f"The solver {self.solver!r} uses every row at each step, and {len(given):,} rows "
+                f"are past its limit of {EXACT_ROWS:,}. Pass `solver='minibatch'`, or `solver='auto'`."
+            )
         rng = generator(self.random_state)
 
         with tqdm(desc="MbFPCA reading", unit=" steps", disable=not self.verbose) as bar:
-            rows = self._read_rows(given, protection, partial(check_size, self.solver))
-            comparisons = compare_groups(
-                rows.groups, len(rows), self.fairness, rows.y, self.pos_label, weight=rows.weight
-            )
-            training = prepare_training(
-                rows,
-                comparisons,
-                self.n_components,
-                rng,
-                with_label=bool(self.label_weight),
-                columns=self._columns,
-                tick=bar.update,
-            )
-
+            training = self._prepare(given, self.n_components, rng, bar.update)
             with serial_blas():
                 problem = build_problem(training, self, rng, partial(_show_progress, bar))
                 tau = resolve_tau(self.tau, problem)
                 outcome = search(problem, policy, tau)
                 self._set_attributes(problem, outcome, tau)
-        return list(_shortfalls(self, policy, outcome, problem))
+
+        if outcome.leakage:
+            advice = AT_FLOOR if policy.hides else "Pass `tau='auto'` to meet the limit."
+            outcome.leakage.warn_if_over(self.max_auc, advice)
+        kept = problem.retained_fraction(outcome.solution.best.point)
+        if policy.hides:
+            _warn_of_price(self, kept, outcome.components_lost)
+        else:
+            _warn_of_bound(self, policy, kept)
 
     def _set_attributes(
         self, problem: FairProblem, outcome: "Outcome", tau: np.ndarray | None
@@ -316,7 +310,6 @@ def read_policy(model: MbFPCA) -> Policy:
     check_number("max_iter", model.max_iter, 1, whole=True)
     check_number("label_weight", model.label_weight, 0, 1)
     check_choice("solver", model.solver, ["auto", "lbfgs", "minibatch", "repms"])
-    bandwidth_rule(model)  # raises for a bad bandwidth
 
     floor = 0.0
     if not (is_auto(model.min_variance) or isinstance(model.min_variance, bool | np.bool_)):
@@ -335,24 +328,6 @@ def read_policy(model: MbFPCA) -> Policy:
             "and none of equal_means, min_variance, drop_proxies and critic."
         )
     return policy
-
-
-def bandwidth_rule(model: MbFPCA) -> Bandwidth:
-    "Resolve `bandwidth` to 'median', 'multiscale' or an array of bandwidths."
-    if is_auto(model.bandwidth):
-        return "multiscale" if is_auto(model.tau) else "median"
-    if isinstance(model.bandwidth, str) and model.bandwidth in BANDWIDTH_DIVISORS:
-        return model.bandwidth
-    return numeric_bandwidth(model.bandwidth)
-
-
-def check_size(solver: str, rows: int) -> None:
-    "Raise if the chosen solver cannot handle this many rows."
-    if solver in ("lbfgs", "repms") and rows > EXACT_ROWS:
-        raise ValueError(
-            f"The solver {solver!r} uses every row at each step, and {rows:,} rows "
-            f"are past its limit of {EXACT_ROWS:,}. Pass `solver='minibatch'`, or `solver='auto'`."
-        )
 
 # %% ../../nbs/4_internals/estimators/01_mbfpca.ipynb #a02fc4a0
 MAX_LBFGS_ROWS = 10_000  # beyond this, minibatches are faster than exact gradients
@@ -374,7 +349,10 @@ def build_problem(
     d = resolve_n_components(training, model.n_components)
 
     pca = summary.axes[1][:, :d]
-    sigmas = working_bandwidths(bandwidth_rule(model), comparisons, summary, pca)
+    bandwidth = model.bandwidth
+    if is_auto(bandwidth):
+        bandwidth = "multiscale" if policy.hides else "median"
+    sigmas = working_bandwidths(bandwidth, comparisons, summary, pca)
     mmd = MMD(comparisons, summary, sigmas)
     on_grid = mmd.on_grid(pca)
 
@@ -485,82 +463,59 @@ def _refusal(path: list[Projection], max_auc: float) -> str:
 MIN_SPREAD_RATIO = 0.25  # of the bandwidth; below it, MMD² falls as the square of the spread
 DEGENERATE_FRACTION = 0.05  # of the unconstrained objective; less is no useful representation
 LOW_VARIANCE_FRACTION = 0.5  # of the unconstrained objective; a user should hear of less
-LOWER_FLOOR_ADVICE = "Pass `min_variance` to set a lower floor."
-LOOSER_BOUND_ADVICE = "Pass `tau` to set a looser bound."
+AT_FLOOR = "The search stopped at the variance floor. Pass `min_variance` to set a lower floor."
 
 
-def _shortfalls(
-    model: MbFPCA, policy: Policy, outcome: Outcome, problem: FairProblem
-) -> Iterator[Shortfall]:
-    "Report a leak, and then what the limit cost or how the search for a numeric bound fell short."
-    kept = problem.retained_fraction(outcome.solution.best.point)
-    if outcome.leakage and model.leaks_:
-        reading = outcome.leakage.worst
-        message = (
-            f"The groups can still be told apart: expect an AUC of {reading.established:.2f} for "
-            f"{reading.comparison!r} on new rows, where 0.50 is chance and the limit is {model.max_auc:g}."
-        )
-        if policy.hides:
-            message += " The search stopped at the variance floor."
-        advice = LOWER_FLOOR_ADVICE if policy.hides else "Pass `tau='auto'` to meet the limit."
-        yield Shortfall(LeakWarning, message, advice)
-
-    if not policy.hides:
-        yield from _shortfalls_of_bound(model, policy, kept)
-    elif outcome.components_lost or kept < LOW_VARIANCE_FRACTION:
-        what = "the objective" if model.label_weight else "PCA's variance"
-        message = f"To hide the groups, the projection keeps only {kept:.0%} of {what}."
-        if outcome.components_lost:
-            message += f" It gave up {outcome.components_lost} of its {problem.d} components, which are zeros."
-        higher_limit = "`max_auc` to set a higher limit, or " if model.max_auc < 1 else ""
-        advice = f"Pass {higher_limit}`min_variance` to keep more whatever it leaks."
-        yield Shortfall(UserWarning, message, advice)
+def _warn_of_price(model: MbFPCA, kept: float, components_lost: int) -> None:
+    "Warn if meeting `max_auc` cost components, or much of the objective."
+    if not components_lost and kept >= LOW_VARIANCE_FRACTION:
+        return
+    what = "the objective" if model.label_weight else "PCA's variance"
+    message = f"To hide the groups, the projection keeps only {kept:.0%} of {what}."
+    if components_lost:
+        message += f" It gave up {components_lost} of its {model.n_components_} components, which are zeros."
+    higher_limit = "`max_auc` to set a higher limit, or " if model.max_auc < 1 else ""
+    warn(f"{message} Pass {higher_limit}`min_variance` to keep more whatever it leaks.")
 
 
-def _shortfalls_of_bound(model: MbFPCA, policy: Policy, kept: float) -> Iterator[Shortfall]:
-    "Report a missed bound, an unfinished search, or an output that is too narrow for the kernel."
+def _warn_of_bound(model: MbFPCA, policy: Policy, kept: float) -> None:
+    "Warn of a missed bound, an unfinished search, or an output that is too narrow for the kernel."
     if not model.feasible_:
-        yield _missed_bound(model, at_floor=kept <= (1 + FLOOR_MARGIN) * policy.min_variance)
+        at_floor = kept <= (1 + FLOOR_MARGIN) * policy.min_variance
+        warn(_missed_bound(model, at_floor), ConvergenceWarning)
     elif not model.converged_:
-        message = (
+        warn(
             f"The bound was met, but the search stopped at its limit of {model.max_iter} iterations; "
-            "more variance may be possible."
+            "more variance may be possible. Pass `max_iter` to raise the limit.",
+            ConvergenceWarning,
         )
-        yield Shortfall(ConvergenceWarning, message, "Pass `max_iter` to raise the limit.")
 
     variances = model.explained_variance_[model.components_.any(axis=1)]
     narrow = variances.min(initial=np.inf) < (MIN_SPREAD_RATIO * np.min(model.bandwidth_)) ** 2
     if narrow and model.label_weight and not policy.critic:
-        message = (
+        warn(
             "A component is far narrower than the kernel, so MMD² cannot see whether it reveals the "
-            "group. Weight on the label favours such components."
+            "group. Weight on the label favours such components. Pass `critic=True`, or `tau='auto'`."
         )
-        yield Shortfall(UserWarning, message, "Pass `critic=True`, or `tau='auto'`.")
-
     if kept < DEGENERATE_FRACTION:
-        message = (
+        warn(
             f"The projection keeps next to no variance ({kept:.2%} of PCA's). A small MMD² then shows "
-            "that it is empty, not that it is fair. Check it with audit."
+            "that it is empty, not that it is fair. Check it with audit. Pass `tau` to set a looser bound."
         )
-        yield Shortfall(UserWarning, message, LOOSER_BOUND_ADVICE)
 
 
-def _missed_bound(model: MbFPCA, at_floor: bool) -> Shortfall:
-    "Report the most violated constraint, and why the search stopped short of its bound."
+def _missed_bound(model: MbFPCA, at_floor: bool) -> str:
+    "Describe the most violated constraint, and why the search stopped short of its bound."
     measured = Estimate(model.mmd2_, model.mmd2_error_)
     worst = np.argmax(measured.upper / model.tau_)
     reached = f"{measured.value[worst]:.2e}"
     if measured.error[worst]:
         reached += f" ± {measured.error[worst]:.1e} (estimated)"
-    missed = (
+    no_fairer = (
+        "This is the fairest projection found. Try fewer components, or dropping columns that "
+        "reveal the group. Pass `tau` to set a looser bound."
+    )
+    return (
         f"The bound of {model.tau_[worst]:.2e} was not met for {model.constraints_[worst]!r}: "
-        f"the least MMD² reached is {reached}."
+        f"the least MMD² reached is {reached}. {AT_FLOOR if at_floor else no_fairer}"
     )
-    if at_floor:
-        cause = "The search stopped at the variance floor, so a fairer projection may exist."
-        return Shortfall(ConvergenceWarning, f"{missed} {cause}", LOWER_FLOOR_ADVICE)
-    cause = (
-        "This is the fairest projection found. "
-        "Try fewer components, or dropping columns that reveal the group."
-    )
-    return Shortfall(ConvergenceWarning, f"{missed} {cause}", LOOSER_BOUND_ADVICE)

@@ -25,11 +25,10 @@ from .._checks import check_number, keep_warning_filters
 from .._format import SaveMixin
 from ..fairness._attributes import Continuous, Protection, read_rows
 from ..fairness._groups import Comparisons, compare_groups, warn_of_small_groups
-from ..rows._container import GivenRows, Label, Rows, read_target
+from ..rows._container import GivenRows, read_target
 from ..rows._dask import Lazy, dask_rows, map_lazily
 from mbfpca.rows._sources import (
     ColumnLike,
-    ColumnNames,
     Matrix,
     TableLike,
     as_pandas,
@@ -103,18 +102,26 @@ class TrainingData:
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #3ff0b67c
 def prepare_training(
-    rows: Rows[Matrix],
-    comparisons: Comparisons,
+    model: "FairTransformer",
+    given: GivenRows[Matrix],
     n_components: float,
     rng: np.random.Generator,
-    label: Label | None = None,
-    columns: ColumnNames = None,
     on_pass: Callable[[], object] = lambda: None,
 ) -> TrainingData:
-    "Check `n_components`, pass the rows to `summarise`, and warn of very small groups."
+    """Read the groups and the label as the parameters of `model` say, and summarise the rows.
+
+    `on_pass` is called before each pass over the rows.
+    """
+    rows = read_rows(given, Protection(model.intersect, model.continuous, model.unknown))
+    comparisons = compare_groups(
+        rows.groups, len(rows), model.fairness, rows.y, model.pos_label, weight=rows.weight
+    )
+    width = rows.X.shape[1]
     if not (isinstance(n_components, float) and 0 < n_components < 1):
-        name = "`n_components`, unless a share between 0 and 1,"
-        check_number(name, n_components, 1, rows.X.shape[1], whole=True)
+        name = f"For X of width {width}, `n_components`, unless a share between 0 and 1,"
+        check_number(name, n_components, 1, width, whole=True)
+    label = read_target(rows.y, len(rows)) if model.label_weight else None
+    columns = getattr(model, "feature_names_in_", None)
     summary = summarise(
         rows.X, comparisons.cell, int(n_components), rng, columns, on_pass, label, rows.weight
     )
@@ -162,14 +169,11 @@ def drop_constant_directions(summary: Summary, V: np.ndarray) -> np.ndarray:
     return V @ rotation[:, flat.shape[1] :]
 
 # %% ../../nbs/4_internals/estimators/07_base.ipynb #76599ef7
-def principal_components(
-    summary: Summary, V: np.ndarray, d: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the principal axes within the span of `V`, and their explained variance ratios.
+def principal_components(summary: Summary, V: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return `d` principal axes within the span of `V`, and their explained variance ratios.
 
     The axes are rows, in the original columns of X. Axes of zero variance come last, as zeros.
     """
-    d = max(d, V.shape[1])
     V = drop_constant_directions(summary, V)
     variances, rotation = np.linalg.eigh(V.T @ summary.covariance @ V)
     if summary.basis is not None:
@@ -271,7 +275,7 @@ class FairTransformer(SaveMixin, TransformerMixin, BaseEstimator):
         if is_dask(rows):
             names = list(self.get_feature_names_out())
             return map_lazily(rows, self._transform_function(), names)
-        return self._transform_function()(rows, columns=self._columns)
+        return self._transform_function()(rows, columns=getattr(self, "feature_names_in_", None))
 
     def _fit(self, given: GivenRows[Matrix]) -> None:
         "Set the fitted attributes, from rows of which only the table has been validated."
@@ -280,21 +284,6 @@ class FairTransformer(SaveMixin, TransformerMixin, BaseEstimator):
     def _transform_function(self) -> Callable[..., np.ndarray]:
         "Return the fitted map as a function of in-memory rows, and of `columns` for its errors."
         raise NotImplementedError
-
-    def _prepare(
-        self,
-        given: GivenRows[Matrix],
-        n_components: float,
-        rng: np.random.Generator,
-        on_pass: Callable[[], object] = lambda: None,
-    ) -> TrainingData:
-        "Read the groups and the label as the parameters say, and summarise the rows."
-        rows = read_rows(given, Protection(self.intersect, self.continuous, self.unknown))
-        comparisons = compare_groups(
-            rows.groups, len(rows), self.fairness, rows.y, self.pos_label, weight=rows.weight
-        )
-        label = read_target(rows.y, len(rows)) if self.label_weight else None
-        return prepare_training(rows, comparisons, n_components, rng, label, self._columns, on_pass)
 
     def _validate(self, X: TableLike, reset: bool) -> "Matrix | Lazy":
         "Return X as a float matrix, or unchanged if it is lazy. If `reset`, record its columns."
@@ -312,10 +301,6 @@ class FairTransformer(SaveMixin, TransformerMixin, BaseEstimator):
             ensure_all_finite=False,  # a later pass finds NaN, and names its column
             ensure_min_samples=2 if reset else 1,
         )
-
-    @property
-    def _columns(self) -> ColumnNames:
-        return getattr(self, "feature_names_in_", None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -361,7 +346,7 @@ class FairProjection(ClassNamePrefixFeaturesOutMixin, FairTransformer):
 
     _n_features_out = n_components_  # what `get_feature_names_out` reads
 
-    def _set_components(self, summary: Summary, V: np.ndarray, d: int = 0) -> None:
+    def _set_components(self, summary: Summary, V: np.ndarray, d: int) -> None:
         "Set PCA's fitted attributes from an orthonormal `V` in working coordinates, with zeros up to `d`."
         self.mean_ = summary.mean
         self.components_, self.explained_variance_ratio_ = principal_components(summary, V, d)

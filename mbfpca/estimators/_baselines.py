@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import Seed, check_number, generator, warn
-from ._base import FairProjection, TrainingData
+from ._base import FairProjection, TrainingData, prepare_training
 from ._equal_means import null_space
 from ._sdp import relaxed_projector
 from ._subspaces import mean_directions, resolve_n_components
@@ -93,7 +93,7 @@ class MomentFairPCA(FairProjection):
 
     def _fit(self, given: GivenRows[Matrix]) -> None:
         check_number("covariance_fraction", self.covariance_fraction, 0, 1, above=True)
-        training = self._prepare(given, self.n_components, generator(self.random_state))
+        training = prepare_training(self, given, self.n_components, generator(self.random_state))
         d = resolve_n_components(training, self.n_components)
         directions = mean_directions(training)
         subspace = null_space(directions, d)
@@ -101,7 +101,7 @@ class MomentFairPCA(FairProjection):
             keep = max(d, int(self.covariance_fraction * len(subspace)))
             subspace = _closest_covariances(training, subspace, keep)
         V = Variance(training.summary.covariance).minimiser(subspace, d)
-        self._set_components(training.summary, V)
+        self._set_components(training.summary, V, d)
 
         n_fair = null_space(directions, 0).shape[1]
         if n_fair < d:
@@ -190,7 +190,7 @@ class FPCA(FairProjection):
         check_number("max_iter", self.max_iter, 1, whole=True)
         _check_size(self.n_features_in_)
         d = self.n_components
-        training = self._prepare(given, d, generator(0))
+        training = prepare_training(self, given, d, generator(0))
         summary = training.summary
         gaps = training.mean_gaps
         _check_size(self.n_features_in_, len(gaps))
@@ -223,4 +223,4 @@ class FPCA(FairProjection):
             if np.linalg.norm(gaps @ V, axis=1).max() > delta:
                 V = Variance(basis @ P @ basis.T).minimiser(nearest, d)
         self.relaxed_eigenvalues_ = values[::-1].copy()
-        self._set_components(summary, V)
+        self._set_components(summary, V, d)

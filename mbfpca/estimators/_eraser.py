@@ -18,7 +18,7 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._checks import Seed, check_number, generator, is_auto
 from ..auditing._leakage import FOLDS, MAX_AUC, LeakError
-from ._base import FairTransformer, TrainingData
+from ._base import FairTransformer, TrainingData, prepare_training
 from ._default import best_of, fall_in_auc, hide
 from ._erasure import Erasure, Whitening, erase, search
 from mbfpca.estimators._leaks import (
@@ -125,7 +125,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
                 f"X has {width:,} columns, past the eraser's limit of {MAX_ERASER_COLUMNS:,}. "
                 "Reduce them first, or project with MbFPCA."
             )
-        training = self._prepare(given, width, rng)
+        training = prepare_training(self, given, width, rng)
         removal = no_removal(training, rng)
         if is_auto(self.n_remove):
             removal = remove_leaks(removal, self.max_auc)
@@ -146,7 +146,7 @@ class FairEraser(OneToOneFeatureMixin, FairTransformer):
             advice = (
                 f"{rows_needed(removal, self.max_auc)} Pass `n_remove` to remove more directions."
             )
-            removal.leakage.warn_if_over(self.max_auc, advice)
+            removal.leakage.warn(self.max_auc, advice)
 
     def _transform_function(self) -> Callable[..., np.ndarray]:
         erasure = Erasure(self.readers_, self.directions_, self.constant_)

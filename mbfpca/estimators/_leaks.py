@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from .._checks import warn
 from mbfpca.auditing._leakage import (
     FOLDS,
     FURTHER,
@@ -290,6 +291,14 @@ class Leakage:
         "Return whether the leakage is over `max_auc`, and beyond chance."
         readings = chain.from_iterable(map(self.readings, self.probes))
         return any(each.established > max_auc for each in readings)
+
+    def warn(self, max_auc: float, advice: str) -> None:
+        "Warn that the worst reading is over `max_auc`, and end with `advice`."
+        message = (
+            f"The groups can still be told apart: expect an AUC of {self.worst.established:.2f} for "
+            f"{self.worst.comparison!r} on new rows, where 0.50 is chance and the limit is {max_auc:g}."
+        )
+        warn(f"{message} {advice}", LeakWarning)
 
     def first_over(self, max_auc: float) -> Reading:
         "Train probes until one may be over `max_auc`, and return its reading, or else the worst."

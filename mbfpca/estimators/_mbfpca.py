@@ -21,7 +21,7 @@ from tqdm import tqdm
 from .._checks import Seed, check_choice, check_number, generator, is_auto, warn
 from .._threads import serial_blas
 from ..auditing._leakage import MAX_AUC, LeakError
-from ._base import FairProjection, TrainingData
+from ._base import FairProjection, TrainingData, prepare_training
 from ._bound import FairProblem, solve_constrained
 from mbfpca.estimators._default import (
     FLOOR_MARGIN,
@@ -233,16 +233,16 @@ class MbFPCA(FairProjection):
         rng = generator(self.random_state)
 
         with tqdm(desc="MbFPCA reading", unit=" steps", disable=not self.verbose) as bar:
-            training = self._prepare(given, self.n_components, rng, bar.update)
+            training = prepare_training(self, given, self.n_components, rng, bar.update)
             with serial_blas():
                 problem = build_problem(training, self, rng, partial(_show_progress, bar))
                 tau = resolve_tau(self.tau, problem)
                 outcome = search(problem, policy, tau)
                 self._set_attributes(problem, outcome, tau)
 
-        if outcome.leakage:
+        if outcome.leakage and self.leaks_:
             advice = AT_FLOOR if policy.hides else "Pass `tau='auto'` to meet the limit."
-            outcome.leakage.warn_if_over(self.max_auc, advice)
+            outcome.leakage.warn(self.max_auc, advice)
         kept = problem.retained_fraction(outcome.solution.best.point)
         if policy.hides:
             _warn_of_price(self, kept, outcome.components_lost)

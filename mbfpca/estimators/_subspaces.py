@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIGNIFICANCE', 'ZERO_VARIANCE', 'WIDE_AXIS_RATIO', 'MAX_NOISE_FRACTION', 'MIN_TIED_FRACTION', 'TIE_SAMPLE_ROWS',
-           'ZERO_LOADING', 'MIN_LEVERAGE', 'STEP_SHARE', 'squared_mahalanobis', 'means_differ_within', 'means_differ',
+           'ZERO_LOADING', 'MIN_LEVERAGE', 'STEP_SHARE', 'means_differ_within', 'means_differ',
            'nonredundant_contrasts', 'mean_directions', 'resolve_n_components', 'denoised_mean_gaps', 'orthogonal_to',
            'allowed_subspace', 'drop_solver_error', 'discrete_columns', 'effect_sizes', 'leading_entries',
            'minor_columns', 'proxies']
@@ -32,16 +32,12 @@ def _significant(
     return p_values < SIGNIFICANCE / len(squares)
 
 
-def squared_mahalanobis(training: TrainingData, V: np.ndarray) -> np.ndarray:
-    "Return each contrast's squared Mahalanobis distance between means, after projecting on `V`."
-    gaps = training.mean_gaps @ V
-    precision = np.linalg.pinv(V.T @ training.summary.covariance @ V, ZERO_VARIANCE, hermitian=True)
-    return (gaps @ precision * gaps).sum(axis=1)
-
-
 def means_differ_within(training: TrainingData, V: np.ndarray) -> np.ndarray:
     "Test whether each contrast's means differ after projecting on `V`, by Hotelling's test."
-    return _significant(training, squared_mahalanobis(training, V), V.shape[1])
+    gaps = training.mean_gaps @ V
+    precision = np.linalg.pinv(V.T @ training.summary.covariance @ V, ZERO_VARIANCE, hermitian=True)
+    squared_mahalanobis = (gaps @ precision * gaps).sum(axis=1)
+    return _significant(training, squared_mahalanobis, V.shape[1])
 
 
 def means_differ(training: TrainingData, subspace: np.ndarray | None = None) -> np.ndarray:
@@ -106,9 +102,7 @@ def resolve_n_components(training: TrainingData, n_components: float) -> int:
 
 # %% ../../nbs/4_internals/estimators/05_subspaces.ipynb #1ecddebd
 WIDE_AXIS_RATIO = 10  # of variances; among more equal axes, noise is a small part of a difference
-MAX_NOISE_FRACTION = (
-    0.05  # of a squared difference; about the part of the wide axes that it would cost
-)
+MAX_NOISE_FRACTION = 0.05  # of a squared difference; it would cost that much of the wide axes
 
 
 def denoised_mean_gaps(training: TrainingData, contrasts: np.ndarray) -> np.ndarray:
@@ -173,9 +167,8 @@ def discrete_columns(summary: Summary) -> np.ndarray:
     if summary.basis is not None and not summary.in_columns:
         return summary.basis[np.einsum("ij,ij->i", summary.basis, summary.basis) > MIN_LEVERAGE]
     subsample = summary.rows[:: max(len(summary.rows) // TIE_SAMPLE_ROWS, 1)]
-    tied = (subsample == np.quantile(subsample, 0.5, axis=0, method="lower")).mean(
-        axis=0
-    ) >= MIN_TIED_FRACTION
+    medians = np.quantile(subsample, 0.5, axis=0, method="lower")
+    tied = (subsample == medians).mean(axis=0) >= MIN_TIED_FRACTION
     return np.eye(len(tied))[tied]
 
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['SLOW_SPLITS', 'AUTHORS_FOLDERS', 'SMALL_RUN', 'CACHE', 'SLOW_METHODS', 'MAX_FACTORS', 'COLOURS', 'STYLE',
-           'authors_split', 'paper_splits', 'StackedSplits', 'stacked', 'paper_methods', 'FittedLoadings', 'fit',
-           'published', 'dense_table', 'markdown_table']
+           'authors_split', 'paper_splits', 'stacked', 'paper_methods', 'FittedLoadings', 'fit', 'published',
+           'dense_table', 'markdown_table']
 
 # %% ../../nbs/3_paper/01_protocol.ipynb #34d324b7
 import os
@@ -56,37 +56,19 @@ def paper_splits(name: str, count: int) -> list[datasets.Split]:
 SMALL_RUN = bool(os.environ.get("IN_TEST"))  # the tests run each experiment at a small size
 CACHE = None if SMALL_RUN else ".cache"  # of FPCA's fits, beside the notebooks
 
-# %% ../../nbs/3_paper/01_protocol.ipynb #53f1ad85
-class StackedSplits(NamedTuple):
-    "Holds several splits as one table, with the positions of each split's rows."
-
-    X: pd.DataFrame
-    group: pd.Series
-    y: pd.Series
-    splits: list[Positions]
-
-
-def stacked(splits: Sequence[datasets.Split]) -> StackedSplits:
-    "Concatenate several splits into one table."
-    X = []
-    group = []
-    y = []
-    positions = []
-    start = 0
+# %% ../../nbs/3_paper/01_protocol.ipynb #1fc16eed
+def stacked(
+    splits: Sequence[datasets.Split],
+) -> tuple[pd.DataFrame, pd.Series, pd.Series, list[Positions]]:
+    "Concatenate several splits. Return X, the groups, y, and the positions of each split's rows."
+    parts = []
     for split in splits:
-        X += [split.X_train, split.X_test]
-        group += [split.group_train, split.group_test]
-        y += [split.y_train, split.y_test]
-        middle = start + len(split.X_train)
-        end = middle + len(split.X_test)
-        positions.append((np.arange(start, middle), np.arange(middle, end)))
-        start = end
-    return StackedSplits(
-        pd.concat(X, ignore_index=True),
-        pd.concat(group, ignore_index=True),
-        pd.concat(y, ignore_index=True),
-        positions,
-    )
+        parts.append((split.X_train, split.group_train, split.y_train))
+        parts.append((split.X_test, split.group_test, split.y_test))
+    X, group, y = (pd.concat(field, ignore_index=True) for field in zip(*parts, strict=True))
+    ends = np.cumsum([len(part[0]) for part in parts])
+    positions = np.split(np.arange(len(X)), ends[:-1])
+    return X, group, y, list(zip(positions[::2], positions[1::2], strict=True))
 
 # %% ../../nbs/3_paper/01_protocol.ipynb #dc18f0e0
 SLOW_METHODS = ["FPCA δ=0.1", "FPCA δ=0", "MbF-PCA τ=1e-6"]  # on German credit and Adult

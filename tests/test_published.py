@@ -1,6 +1,8 @@
 "Checks against the splits and loadings that the paper's authors published."
 
+import json
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,11 +11,21 @@ import pytest
 from mbfpca import FPCA, MbFPCA, datasets, mmd2
 from mbfpca.experiments import evaluate
 from mbfpca.experiments._evaluate import paper_predictions, score_predictions, score_projection
-from mbfpca.experiments._protocol import paper_methods, paper_splits, published, stacked
+from mbfpca.experiments._protocol import paper_methods, paper_splits
 
 LOADINGS = dict(
     zip(paper_methods(2), [None, "fpca_0.1", "fpca_0", "mbf_1e-3", "mbf_1e-6"], strict=True)
 )
+
+
+def from_table_1(name):
+    "The function of this name in the notebook of Table 1, so that its own figures are checked."
+    notebook = Path(__file__).parents[1] / "nbs" / "3_paper" / "04_table1.ipynb"
+    sources = ["".join(cell["source"]) for cell in json.loads(notebook.read_bytes())["cells"]]
+    (source,) = [source for source in sources if source.startswith(f"def {name}(")]
+    namespace = {"np": np, "pd": pd, "paper_methods": paper_methods}
+    exec(source, namespace)
+    return namespace[name]
 
 
 def authors_splits(shared, name):
@@ -64,7 +76,7 @@ def test_splits_are_read_from_a_clone_of_the_authors_repository(shared, tmp_path
 @pytest.mark.parametrize("d", [2, 10])
 @pytest.mark.parametrize("name", ["compas", "german", "adult"])
 def test_our_scoring_returns_table_1(shared, name, d):
-    X, group, y, splits = stacked(authors_splits(shared, name))
+    X, group, y, splits = from_table_1("stacked")(authors_splits(shared, name))
     pca = {"PCA": paper_methods(d)["PCA"]}
     found = {"PCA": evaluate(pca, X, group, y, splits=splits, audited_splits=0)}
     for method, key in LOADINGS.items():
@@ -73,7 +85,7 @@ def test_our_scoring_returns_table_1(shared, name, d):
             found[method] = pd.DataFrame(table_1_scores(split, V) for split, V in pairs)
     allowed = pd.Series({"%Var": 0.1, "%Acc": 0.1, "MMD²": 0.002, "ΔDP": 0.01})
     for method, table in found.items():
-        expected = published().loc[[(name, d, method)]].iloc[0].dropna()
+        expected = from_table_1("published")().loc[[(name, d, method)]].iloc[0].dropna()
         ours = table[expected.index].mean()
         assert ((ours - expected).abs() <= allowed[expected.index]).all(), (method, ours, expected)
     assert len(found) >= 4

@@ -82,8 +82,9 @@ class TrainingData:
         "The difference of means of each contrast, of shape (n_contrasts, n_coordinates)."
         return self.comparisons.weights @ self.summary.cell_means
 
+    @cached_property
     def covariance_gaps(self) -> np.ndarray:
-        "Estimate each contrast's difference of covariance matrices, from the summary's sample."
+        "Each contrast's difference of covariance matrices, estimated from the summary's sample."
         summary = self.summary
         means = []
         second_moments = []

@@ -35,7 +35,7 @@ def _closest_covariances(training: TrainingData, subspace: np.ndarray, keep: int
             f"past the limit of {MAX_COVARIANCE_ENTRIES:,} values. Merge groups, or use fewer columns. "
             "Pass `covariance_fraction=1` to match only means."
         )
-    gaps = subspace.T @ training.covariance_gaps() @ subspace
+    gaps = subspace.T @ training.covariance_gaps @ subspace
     _, smallest_first = np.linalg.eigh((gaps @ gaps).sum(axis=0))
     return subspace @ smallest_first[:, :keep]
 
@@ -209,11 +209,10 @@ class FPCA(FairProjection):
             subspace = nearest
             delta = np.inf
 
-        Q = training.covariance_gaps()
-        basis = subspace @ np.linalg.eigh(subspace.T @ Q[0] @ subspace)[1]
-        mu = self.mu * summary.unit * np.sqrt(summary.n_rows)  # times the norm of X
+        Q = training.covariance_gaps[0]
+        basis = subspace @ np.linalg.eigh(subspace.T @ Q @ subspace)[1]
         P, self.converged_, self.n_iter_ = relaxed_projector(
-            summary.covariance, gaps, Q, basis, d, delta, mu, self.max_iter
+            training, basis, d, delta, self.mu, self.max_iter
         )
         values, vectors = np.linalg.eigh(P)
         V = basis @ vectors[:, -d:]

@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_ERASER_COLUMNS', 'WIDE_COLUMNS', 'WIDE_PROBES', 'WIDE_AXES', 'MIN_AXES', 'MAX_REMOVED_SHARE', 'FairEraser',
-           'Removal', 'ErasureLeakage', 'no_removal', 'differing_means', 'remove_count', 'removal_steps',
-           'remove_leaks', 'rows_needed']
+           'Removal', 'ErasureLeakage', 'no_removal', 'remove_count', 'removal_steps', 'remove_leaks', 'rows_needed']
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #86327f4f
 from collections.abc import Callable, Hashable, Iterator
@@ -169,6 +168,23 @@ class Removal:
     equalised: np.ndarray  # a mask of the contrasts whose means are made equal
     n_searched: int = 0
 
+    @cached_property
+    def differing(self) -> np.ndarray:
+        "A mask of the contrasts whose means differ beyond chance, once `ruled_out` is erased."
+        summary = self.training.summary
+        erasure = self.whitening.erasure(self.ruled_out)
+        means = erase(summary.cell_means, np.zeros_like(summary.mean), erasure)
+        covariance = summary.covariance - erasure.directions.T @ erasure.directions
+
+        def with_moments(means: np.ndarray, covariance: np.ndarray) -> TrainingData:
+            moments = replace(summary, cell_means=means, covariance=covariance)
+            return replace(self.training, summary=moments)
+
+        scale = self.whitening.scale
+        scaled = with_moments(means / scale, covariance / np.outer(scale, scale))
+        white = with_moments(self.whitening.whiten(means), np.eye(self.whitening.rank))
+        return nonredundant_contrasts(scaled, means_differ(scaled) | means_differ(white))
+
     def unsearched(self, training: TrainingData) -> Erasure:
         "Erase the directions that are ruled out, and the differences of means in `training`."
         gaps = training.mean_gaps[self.equalised]
@@ -205,8 +221,7 @@ class Removal:
         rank = self.whitening.rank
         if rank >= summary.n_rows - 1:  # new rows vary in directions that these are too few to show
             rank = len(summary.mean)
-        differ = differing_means(self.training, self.whitening, self.ruled_out)
-        return differ * error_of_means(self.training.comparisons, rank - n_removed)
+        return self.differing * error_of_means(self.training.comparisons, rank - n_removed)
 
     @cached_property
     def leakage(self) -> Leakage:
@@ -223,9 +238,8 @@ class Removal:
 
     def without(self, rows: np.ndarray) -> "Removal":
         "Rule out further directions, and make equal the means that still differ."
-        ruled_out = np.vstack([self.ruled_out, rows])
-        equalised = differing_means(self.training, self.whitening, ruled_out)
-        return replace(self, ruled_out=ruled_out, equalised=equalised)
+        narrower = replace(self, ruled_out=np.vstack([self.ruled_out, rows]))
+        return replace(narrower, equalised=narrower.differing)
 
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #98c0407a
 WIDE_AXES = 32  # are read of wide data; among more, a shape takes thousands more rows to find
@@ -281,29 +295,11 @@ def no_removal(training: TrainingData, rng: np.random.Generator) -> Removal:
     whitening = Whitening(training.summary)
     return Removal(training, whitening, crossfit, is_wide, np.empty((0, width)), no_contrasts)
 
-
-def differing_means(
-    training: TrainingData, whitening: Whitening, removed: np.ndarray
-) -> np.ndarray:
-    "Return a mask of the contrasts whose means differ beyond chance once the rows of `removed` are erased."
-    summary = training.summary
-    erasure = whitening.erasure(removed)
-    means = erase(summary.cell_means, np.zeros_like(summary.mean), erasure)
-    covariance = summary.covariance - erasure.directions.T @ erasure.directions
-
-    def with_moments(means: np.ndarray, covariance: np.ndarray) -> TrainingData:
-        return replace(training, summary=replace(summary, cell_means=means, covariance=covariance))
-
-    scale = whitening.scale
-    standardised = with_moments(means / scale, covariance / np.outer(scale, scale))
-    white = with_moments(whitening.whiten(means), np.eye(whitening.rank))
-    return nonredundant_contrasts(standardised, means_differ(standardised) | means_differ(white))
-
 # %% ../../nbs/4_internals/estimators/09_eraser.ipynb #007c9c66
 def remove_count(nothing: Removal, count: int) -> Removal:
     "Return the recipe that makes the means equal, and removes `count` directions in all."
-    differ = differing_means(nothing.training, nothing.whitening, nothing.ruled_out)
-    equal = replace(nothing, equalised=differ | nothing.training.comparisons.is_first_contrast)
+    is_first = nothing.training.comparisons.is_first_contrast
+    equal = replace(nothing, equalised=nothing.differing | is_first)
     least = equal.n_removed
     rank = nothing.whitening.rank
     if not least <= count < rank:

@@ -27,7 +27,8 @@ class ResidualPairSums(PairSums):
     """Sums the kernel over pairs of rows of `X`, after some directions are removed.
 
     The full squared distances are stored once. Each call takes the rows' coordinates along the
-    removed directions, and subtracts their part of each distance.
+    removed directions, and subtracts their part of each distance. As that part is subtracted, a call
+    returns minus the gradient in those coordinates.
     """
 
     def __init__(
@@ -46,12 +47,6 @@ class ResidualPairSums(PairSums):
             first = a * (a + 1) // 2
             by_tile = squared.reshape(tile, a + 1, tile).swapaxes(0, 1)
             self.full_distances[first : first + a + 1] = by_tile
-
-    def __call__(
-        self, Z: np.ndarray, W: np.ndarray | None = None, weight: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        sums, gradient = super().__call__(Z, W, weight)
-        return sums, -gradient
 
 # %% ../../nbs/4_internals/estimators/06_removal.ipynb #ab96bdd0
 STORED_ROWS = 8000  # their pairs take 128 MB in single precision
@@ -107,7 +102,7 @@ def removal_penalty(mmd: MMD, Z: np.ndarray, rough: bool = False) -> Penalty:
         for X, weight, discrepancy in blocks:
             block_values, row_gradients = discrepancy(X @ R.astype(X.dtype), rho, weight)
             values += block_values
-            gradient += X.T @ row_gradients
+            gradient -= X.T @ row_gradients
         return values / len(blocks), gradient / len(blocks)
 
     return penalty

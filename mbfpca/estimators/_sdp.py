@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ._base import TrainingData
+
 if TYPE_CHECKING:
     import cvxpy
 
@@ -25,20 +27,9 @@ def _square_root(matrix: np.ndarray) -> np.ndarray:
 
 # %% ../../nbs/4_internals/estimators/11_sdp.ipynb #234b21a0
 def relaxed_projector(
-    covariance: np.ndarray,
-    mean_gaps: np.ndarray,
-    covariance_gaps: np.ndarray,
-    basis: np.ndarray,
-    d: int,
-    delta: float,
-    mu: float,
-    max_iter: int,
+    training: TrainingData, basis: np.ndarray, d: int, delta: float, mu: float, max_iter: int
 ) -> tuple[np.ndarray, bool, int]:
-    """Solve FPCA's semidefinite program for the relaxed projection matrix P.
-
-    Each comparison of groups has a difference of means in `mean_gaps`, bounded by `delta`, and a
-    difference of covariances in `covariance_gaps`, penalised with weight `mu`. That weight is the
-    paper's μ times the norm of X.
+    """Solve FPCA's semidefinite program, with `delta` in working coordinates.
 
     Returns P in the coordinates of `basis`, whether SCS converged, and its number of iterations.
     """
@@ -49,13 +40,15 @@ def relaxed_projector(
             'FPCA needs cvxpy: pip install cvxpy, or pip install ".[sdp]" in a clone.'
         ) from error
 
+    summary = training.summary
+    mu = mu * summary.unit * np.sqrt(summary.n_rows)  # times the norm of X
     identity = np.eye(basis.shape[1])
     P = cp.Variable(identity.shape, PSD=True)
     constraints = [cp.trace(P) == d, identity - P >> 0]
-    objective = cp.sum(cp.multiply(basis.T @ covariance @ basis, P))
-    scale = np.linalg.eigvalsh(covariance)[-1]
+    objective = cp.sum(cp.multiply(basis.T @ summary.covariance @ basis, P))
+    scale = np.linalg.eigvalsh(summary.covariance)[-1]
 
-    for g, Q in zip(mean_gaps @ basis, covariance_gaps, strict=True):
+    for g, Q in zip(training.mean_gaps @ basis, training.covariance_gaps, strict=True):
         if delta < np.inf and g.any():
             share_of_g = cp.sum(cp.multiply(np.outer(g, g) / (g @ g), P))
             constraints.append(share_of_g <= delta**2 / (g @ g))

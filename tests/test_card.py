@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from mbfpca import FairScorecard, load
+from mbfpca import FairScorecard, datasets, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -203,6 +203,17 @@ def test_cut_offs_that_ties_forbid_are_refused_with_some_that_work():
     with pytest.raises(ValueError, match="same score") as error:
         card.fit(table, y)
     assert len(card.set_params(**advised(error.value)).fit(table, y).bands_) == 2
+
+
+@pytest.mark.parametrize("share", [0.2, 0.7])
+def test_points_that_only_break_ties_are_not_called_adjusted(share):
+    people = datasets.load_frame("compas")
+    table = people[["sex", "age", "priors_count"]]
+    card = FairScorecard("sex", max_gap=0.5, cut_offs=[share]).fit(table, people.two_year_recid)
+    assert card.decide() == "pass"
+    assert np.mean(card.transform(table) == 2) == pytest.approx(share, abs=0.04)
+    assert not card.adjusted_
+    assert card.auc_ == card.unconstrained_auc_
 
 
 def test_a_useless_card_does_not_stand_in_for_a_tied_one():

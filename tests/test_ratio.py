@@ -8,11 +8,12 @@ import pytest
 from scipy.stats import binom
 
 from mbfpca import Certificate, FairScorecard, certify
-from mbfpca.auditing._certificate import prove, void_if_copied
+from mbfpca.auditing._certificate import void_if_copied
 from mbfpca.auditing._sections import certificate_sections
 from mbfpca.fairness._attributes import Protection, read_rows
 from mbfpca.rows._container import GivenRows
-from mbfpca.tables.models._ratio import Counts, lower_bound, proves, ratio_passes, with_ratio
+from mbfpca.tables.models._choice import HoldoutTest
+from mbfpca.tables.models._ratio import Counts, lower_bound, proves
 
 
 def rows_of(band, groups, y=None, weight=None, ids=None, **protection):
@@ -22,8 +23,8 @@ def rows_of(band, groups, y=None, weight=None, ids=None, **protection):
 
 def certified(rows, n_bands=2, min_ratio=0.8, max_gap=None, fairness="dp", seed=0):
     everyone = np.ones(len(rows), bool)
-    certificate = prove(rows, everyone, fairness, None, seed, max_gap)
-    return with_ratio(certificate, rows, everyone, None, seed, min_ratio, n_bands)
+    test = HoldoutTest(rows, everyone, fairness, None, seed, max_gap, min_ratio)
+    return test.prove(rows.X, n_bands)
 
 
 def counted(**people_in_each_band):
@@ -95,7 +96,7 @@ def test_the_least_bound_of_every_pair_and_cut_off_is_stated():
     assert certificate.ratios.cut_off.tolist() == [2, 3]
     everyone = np.ones(len(rows), bool)
     for limit in (obvious - 1e-4, obvious, np.nextafter(obvious, 1), 1):
-        assert ratio_passes(rows, everyone, "dp", None, 0, limit, 3) == (limit <= obvious)
+        assert HoldoutTest(rows, everyone, min_ratio=limit).passes(rows.X, 3) == (limit <= obvious)
 
 
 def test_a_band_that_nobody_reaches_proves_nothing():
@@ -113,10 +114,10 @@ def test_a_band_that_nobody_reaches_proves_nothing():
 def test_a_group_with_nobody_to_count_proves_nothing():
     rows = counted(a=[500, 500], b=[500, 500], c=[5, 5])
     fresh = np.arange(len(rows)) < 2000
-    certificate = with_ratio(prove(rows, fresh, "dp", None, 0), rows, fresh, None, 0, 0.8, 2)
+    certificate = HoldoutTest(rows, fresh, min_ratio=0.8).prove(rows.X, 2)
     assert certificate.ratio == 0
     assert "nobody in 'c'" in certificate.cause
-    assert not ratio_passes(rows, fresh, "dp", None, 0, 0.001, 2)
+    assert not HoldoutTest(rows, fresh, min_ratio=0.001).passes(rows.X, 2)
 
 
 def test_weights_ids_labels_and_attributes_decide_who_is_compared():

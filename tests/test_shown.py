@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from mbfpca import FairEncoder, FairScorecard, datasets, load
+from mbfpca import FairEncoder, FairScorecard, MbFPCA, datasets, load
 from mbfpca.auditing._leakage import LeakError
 from mbfpca.tables.models._fair_encoder import fit_projection
 from mbfpca.tables.reports._report import model_page
@@ -275,3 +275,22 @@ def test_an_encoder_raises_where_its_held_out_rows_show_a_leak(people, one_probe
     monkeypatch.setattr("mbfpca.tables.models._fair_encoder.fit_projection", misses_the_leak)
     with pytest.raises(ValueError, match="held-out rows show a leak"):
         FairEncoder("sex", 6, stand_ins="keep").fit(people)
+
+
+@pytest.mark.parametrize(("within_reach", "tried"), [(0.5, [0.58]), (0.59, [0.58, 0.6])])
+def test_an_encoder_aims_under_its_limit_and_settles_for_the_limit(
+    people, one_probe, monkeypatch, within_reach, tried
+):
+    limits = []
+    fit = MbFPCA.fit
+
+    def fit_or_refuse(projection, *args, **kwargs):
+        limits.append(projection.max_auc)
+        if projection.max_auc < within_reach:
+            raise LeakError("Out of reach.")
+        return fit(projection, *args, **kwargs)
+
+    monkeypatch.setattr(MbFPCA, "fit", fit_or_refuse)
+    encoder = FairEncoder("sex", 1).fit(people)
+    assert limits == pytest.approx(tried)
+    assert encoder.projection_.max_auc == 0.6

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_BANDS', 'N_INTERVALS', 'PRICES', 'FLOORS', 'LEAST_BAND', 'PRICED_PAIRS', 'NEAR', 'NEAR_SHARE', 'N_JITTERS',
            'JITTER_SCALE', 'TIE_BREAK', 'score_of', 'Card', 'best_cuts', 'ScoreIntervals', 'cards_for',
-           'nearest_starts', 'cards_at', 'cards_along', 'band_rates']
+           'nearest_starts', 'card_at', 'cards_along', 'in_test_order', 'band_rates']
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #9d7ba24b
 from collections.abc import Iterator, Sequence
@@ -17,18 +17,21 @@ from scipy.optimize import isotonic_regression
 from sklearn.base import BaseEstimator
 
 from ..._format import SaveMixin
-from ...rows._container import MIN_PEOPLE, count_people
+from ...rows._container import MIN_PEOPLE, Rows, count_people
 from ..columns._encoding import Bins
-from ._choice import USEFUL_FRACTION, Candidate, Forecast, Limits
+from mbfpca.tables.models._choice import (
+    USEFUL_FRACTION,
+    Candidate,
+    Forecast,
+    constraint_ratio,
+    pareto_front,
+)
 from ._points import Likelihood
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #9ed96022
 def score_of(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
     "Sum each row's points, given its bin in each column. A column at a time is quickest."
-    score = np.zeros(len(codes), points.dtype)
-    for column in codes.T:
-        score += points.take(column)
-    return score
+    return np.asarray(sum(points.take(column) for column in codes.T))
 
 
 class Card(SaveMixin, BaseEstimator):
@@ -73,24 +76,16 @@ def best_cuts(worth: np.ndarray) -> Iterator[list[int]]:
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #addaed60
 class ScoreIntervals:
-    """Running totals over the intervals into which `starts` cuts the training rows' `score`.
+    """Holds running totals over the intervals into which `starts` cuts the training rows' `score`.
 
     Edge k is the lower end of interval k, so a band is a pair of edges.
     """
 
     def __init__(
-        self,
-        points: np.ndarray,
-        score: np.ndarray,
-        starts: np.ndarray,
-        loss: Likelihood,
-        forecast: Forecast,
-        limits: Limits,
+        self, score: np.ndarray, starts: np.ndarray, loss: Likelihood, forecast: Forecast
     ) -> None:
-        self.points = points
         self.starts = starts
         self.forecast = forecast
-        self.limits = limits
         count = len(starts)
         interval = np.searchsorted(starts, score, "right") - 1
         self.is_quantity = loss.is_quantity
@@ -105,35 +100,33 @@ class ScoreIntervals:
         self.shares_below = np.pad(shares.cumsum(axis=1), ((0, 0), (1, 0)))
         # The expected bound on the ratio, for a cut at each edge. The two ends are no cuts.
         self.ratios = np.ones(count + 1)
-        if limits.min_ratio is not None:
+        if forecast.test.min_ratio is not None:
             self.ratios[1:-1] = forecast.ratios(shares)[1:]
 
     def utility(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        "Each band's centred label total times twice its mid-rank, from edge `low` to edge `high`."
+        "Multiply the centred label total of each band, from edge `low` to `high`, by twice its mid-rank."
         label_total = self.label_below[high] - self.label_below[low]
         return label_total * (self.size_below[high] + self.size_below[low])
 
     def lead(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        "By how much each band's likelier class outnumbers the other, as a share of all rows."
+        "Find by how much each band's likelier class outnumbers the other, as a share of all rows."
         size = self.size_below[high] - self.size_below[low]
         positive = self.label_below[high] - self.label_below[low] + self.mean * size
         return np.abs(2 * positive - size)
 
     def rise(self, cuts: Sequence[int]) -> bool:
-        "Whether each band has a higher mean label than the one before."
+        "Tell whether each band has a higher mean label than the one before."
         edges = np.array([0, *cuts, len(self.starts)])
         means = np.diff(self.label_below[edges]) / np.diff(self.size_below[edges])
         return bool((np.diff(means) > 0).all())
 
-    def candidate(self, cuts: Sequence[int]) -> Candidate[Card]:
-        "The card that cuts at these edges."
+    def candidate(self, points: np.ndarray, cuts: Sequence[int]) -> Candidate[Card]:
+        "Make the card that cuts at these edges, given the `points` whose sum is the score."
         edges = np.array([0, *cuts, len(self.starts)])
         shares = np.diff(self.shares_below[:, edges])
         return Candidate(
-            Card().fit(self.points, self.starts[edges[1:-1]]),
-            constraint_ratio=self.limits.constraint_ratio(
-                self.forecast.bound(shares), self.ratios[edges].min()
-            ),
+            Card().fit(points, self.starts[edges[1:-1]]),
+            constraint_ratio(self.forecast, shares, self.ratios[edges].min()),
             utility=float(self.utility(edges[:-1], edges[1:]).sum()),
             shares=shares,
         )
@@ -148,19 +141,19 @@ PRICED_PAIRS = 20  # bounds the work where there are many groups
 
 
 def _worths(intervals: ScoreIntervals) -> Iterator[np.ndarray]:
-    "For each price and floor, the worth of every band, from the edge of its row to that of its column."
+    "Yield, for each price and floor, the worth of the band from each edge to each other."
     low, high = np.nonzero(intervals.size_below - intervals.size_below[:, None] >= LEAST_BAND)
     merit = intervals.utility(low, high) / intervals.variance  # each band's part of 2 AUC - 1
     if not intervals.is_quantity:
         merit += intervals.lead(low, high)
     priced = [merit]
     n_floors = FLOORS
-    if intervals.limits.max_gap is not None:
+    if intervals.forecast.test.max_gap is not None:
         below = intervals.shares_below
         # Deciles of the score are enough to find the worst pairs.
         by_tenths = np.diff(below[:, :: N_INTERVALS // 10], append=1)
-        worst = intervals.forecast.worst_pairs(by_tenths, PRICED_PAIRS)
-        gap = worst.gaps(below[:, high] - below[:, low]).mean(axis=0)
+        worst = np.argsort(intervals.forecast.bounds(by_tenths))[-PRICED_PAIRS:]
+        gap = intervals.forecast.gaps(below[:, high] - below[:, low], worst).mean(axis=0)
         priced = [merit - price * gap for price in PRICES]
         n_floors = FLOORS // 3
 
@@ -174,13 +167,14 @@ def _worths(intervals: ScoreIntervals) -> Iterator[np.ndarray]:
 
 
 def cards_for(
-    points: np.ndarray, score: np.ndarray, loss: Likelihood, forecast: Forecast, limits: Limits
+    points: np.ndarray, codes: np.ndarray, loss: Likelihood, forecast: Forecast
 ) -> list[Candidate[Card]]:
-    "Ways to band the `score` that `points` give the training rows."
+    "List the best ways to band the score that `points` give the training rows, whose bins are `codes`."
+    score = score_of(points, codes)
     starts = np.unique(np.quantile(score, np.arange(N_INTERVALS) / N_INTERVALS, method="lower"))
-    intervals = ScoreIntervals(points, score, starts, loss, forecast, limits)
+    intervals = ScoreIntervals(score, starts, loss, forecast)
     found = dict.fromkeys(tuple(cuts) for worth in _worths(intervals) for cuts in best_cuts(worth))
-    return [intervals.candidate(cuts) for cuts in found if intervals.rise(cuts)]
+    return [intervals.candidate(points, cuts) for cuts in found if intervals.rise(cuts)]
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #12cc72a2
 NEAR = 0.02  # how far the share selected may be from the one that was asked for ...
@@ -190,7 +184,7 @@ NEAR_SHARE = 0.25  # ... and how far as a part of those selected, or refused, wh
 def nearest_starts(
     score: np.ndarray, weight: np.ndarray, cut_offs: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    "For each share to select, the lowest score to accept, and the share that this does select."
+    "Find, for each share to select, the lowest score to accept, and the share that this does select."
     values, position = np.unique(score, return_inverse=True)
     selected = np.bincount(position, weight)[::-1].cumsum()[::-1] / weight.sum()
     misses = np.abs(selected - np.array(cut_offs)[:, None])
@@ -199,24 +193,19 @@ def nearest_starts(
     return values[nearest], selected[nearest]
 
 
-def cards_at(
-    points: np.ndarray,
-    score: np.ndarray,
-    loss: Likelihood,
-    forecast: Forecast,
-    limits: Limits,
-    cut_offs: Sequence[float],
-) -> list[Candidate[Card]]:
-    "The card that selects each share in `cut_offs`. There is none if ties forbid it, or it ranks backwards."
+def card_at(
+    points: np.ndarray, score: np.ndarray, loss: Likelihood, forecast: Forecast, cut_offs: list
+) -> Candidate[Card] | None:
+    "Make the card that selects each share in `cut_offs`, unless ties forbid it or it ranks backwards."
     asked = np.array(cut_offs)
     starts, selected = nearest_starts(score, forecast.weight, cut_offs)
     tolerance = np.minimum(NEAR, NEAR_SHARE * np.minimum(asked, 1 - asked))
     starts = np.unique(np.append(score.min(), starts))
     if len(starts) <= len(asked) or (np.abs(selected - asked) > tolerance).any():
-        return []
-    intervals = ScoreIntervals(points, score, starts, loss, forecast, limits)
-    candidate = intervals.candidate(range(1, len(starts)))
-    return [candidate] if candidate.utility > 0 else []
+        return None
+    intervals = ScoreIntervals(score, starts, loss, forecast)
+    candidate = intervals.candidate(points, range(1, len(starts)))
+    return candidate if candidate.utility > 0 else None
 
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #94d43328
 N_JITTERS = 7  # tries at another order of the ties; a few columns have few orders
@@ -225,7 +214,7 @@ TIE_BREAK = 0.05  # of the unconstrained points; a step of 20 points survives ro
 
 
 def _with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
-    "The path, with the whole points halfway between each two neighbours."
+    "Insert the whole points that are halfway between each two neighbours on the path."
     filled = [path[0]]
     for one, other in pairwise(path):
         filled += [np.round((one + other) / 2).astype(int), other]
@@ -235,28 +224,11 @@ def _with_midpoints(path: Sequence[np.ndarray]) -> list[np.ndarray]:
 def _with_jitter(
     points: np.ndarray, unconstrained: np.ndarray, bins: Bins, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    "The points, and then copies in which each column counts a little more or less."
+    "Yield the points, and then copies in which each column counts a little more or less."
     yield points
     sizes = [span.stop - span.start for span in bins.spans().values()]
     for factors in rng.lognormal(0, JITTER_SCALE, (N_JITTERS, len(sizes))):
         yield np.round(points * np.repeat(factors, sizes) + TIE_BREAK * unconstrained).astype(int)
-
-
-def _utility_without_ties(
-    score: np.ndarray, loss: Likelihood, weight: np.ndarray, cut_offs: Sequence[float]
-) -> float:
-    "That of the bands which would select each share exactly, if ties were split by lot."
-    _, position = np.unique(score, return_inverse=True)
-    edges = np.sort(1 - np.array([0, *cut_offs, 1]))
-
-    def total_below(values: np.ndarray) -> np.ndarray:
-        return np.append(0, np.bincount(position, values).cumsum())
-
-    people = total_below(weight / weight.sum())
-    centred = loss.target - loss.share @ loss.target
-    size = np.interp(edges, people, total_below(loss.share))
-    label = np.interp(edges, people, total_below(loss.share * centred))
-    return float(np.diff(label) @ (size[:-1] + size[1:]))
 
 
 def cards_along(
@@ -265,27 +237,22 @@ def cards_along(
     codes: np.ndarray,
     loss: Likelihood,
     forecast: Forecast,
-    limits: Limits,
-    cut_offs: Sequence[float],
+    cut_offs: list[float],
 ) -> list[Candidate[Card]]:
-    "Cards that select the shares, from a `path` that starts unconstrained. Raises if none is useful."
-
-    def cards_of(points: np.ndarray) -> list[Candidate[Card]]:
-        return cards_at(points, score_of(points, codes), loss, forecast, limits, cut_offs)
-
+    "List cards that select the shares, from a `path` that starts unconstrained. Raise if none is useful."
     rng = np.random.default_rng(0)
     candidates = []
     for member in _with_midpoints(path):
         for points in _with_jitter(member, path[0], bins, rng):
-            if found := cards_of(points):
-                candidates += found
+            if found := card_at(points, score_of(points, codes), loss, forecast, cut_offs):
+                candidates.append(found)
                 break
-    if cards_of(path[0]):
+    if candidates and candidates[0].step.points_ is path[0]:
         return candidates
 
     score = score_of(path[0], codes)
-    best = max((each.utility for each in candidates), default=0.0)
-    if best >= USEFUL_FRACTION * _utility_without_ties(score, loss, forecast.weight, cut_offs):
+    by_lot = card_at(path[0], score + rng.random(len(score)), loss, forecast, cut_offs)
+    if by_lot and any(each.utility >= USEFUL_FRACTION * by_lot.utility for each in candidates):
         return candidates
     _, selected = nearest_starts(score, forecast.weight, cut_offs)
     nearest = sorted({round(float(share), 3) for share in selected})
@@ -294,19 +261,25 @@ def cards_along(
         f"Pass `cut_offs={nearest}` for the nearest that can be."
     )
 
+# %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #ba3e50e3
+def in_test_order(cards: Sequence[Candidate[Card]]) -> list[Candidate[Card]]:
+    "Order `cards`, whose first have the least adjusted points, so that the unconstrained one is last."
+    if not cards:
+        raise ValueError("The columns say nothing of the label, so no bands can be cut.")
+    least_adjusted = [each for each in cards if each.step.points_ is cards[0].step.points_]
+    unconstrained = max(least_adjusted, key=lambda each: each.utility)
+    fairer = [each for each in cards if each.constraint_ratio < unconstrained.constraint_ratio]
+    return [*pareto_front(fairer), unconstrained]
+
 # %% ../../../nbs/5_tables/internals/models/07_bands.ipynb #88f89e76
-def band_rates(
-    band: np.ndarray,
-    label: np.ndarray,
-    weight: np.ndarray,
-    n_bands: int,
-    overall: float,
-    ids: np.ndarray | None = None,
-) -> np.ndarray:
-    "Estimate each band's mean `label` by isotonic regression. Unlabelled rows have no `weight`."
-    index = band - 1
-    labelled = count_people(np.where(weight > 0, index, -1), ids, n_bands)
-    weight = weight * (labelled[index] >= MIN_PEOPLE)
+def band_rates(bands: Rows, label: np.ndarray, held_out: np.ndarray, n_bands: int) -> np.ndarray:
+    "Estimate each band's mean `label` on the held-out rows, by isotonic regression. NaN is ignored."
+    weight = bands.weights * ~np.isnan(label)
+    label = np.nan_to_num(label)
+    overall = np.average(label, weights=weight)
+    index = bands.X - 1
+    labelled = count_people(np.where(held_out & (weight > 0), index, -1), bands.ids, n_bands)
+    weight = weight * held_out * (labelled[index] >= MIN_PEOPLE)
     if weight.any():
         weight = weight * weight.sum() / (weight @ weight)  # in people, by Kish's effective size
     people = np.bincount(index, weight, n_bands) + 1

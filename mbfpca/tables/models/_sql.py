@@ -20,9 +20,9 @@ from string import digits
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
-from ..columns._encoding import Bins
-from ..columns._reader import ColumnReader
+from ..._format import checksum_of
 from mbfpca.tables.columns._values import (
     EXACT_DIGITS,
     NUMBER,
@@ -35,7 +35,6 @@ from mbfpca.tables.columns._values import (
     spelling,
     typed_spelling,
 )
-from ._bands import Card
 
 # %% ../../../nbs/5_tables/internals/models/09_sql.ipynb #906d8ab1
 def _name(name: str) -> str:
@@ -315,47 +314,38 @@ def _free_name(name: str, band: str, taken: Sequence[str]) -> str:
     return name
 
 # %% ../../../nbs/5_tables/internals/models/09_sql.ipynb #55a7c2c1
-def _lookup(name: str, reader: ColumnReader, bins: Bins) -> Lookup:
+def _lookup(model: BaseEstimator, name: str) -> Lookup:
     "Make the lookup of one column of the table `t`."
     column = f"t.{_name(name)}"
-    known = bins.categories_[name]
+    notation = model.reader_.notation(name)
+    known = model.encoder_.categories_[name]
     if known is not None:
-        return category_lookup(column, known, reader.notation(name), bins.any_case_)
-    is_whole = (reader.numbers_[name] or {}).get("whole", False)
-    return number_lookup(column, bins.cuts_[name], reader.notation(name), is_whole)
+        return category_lookup(column, known, notation, model.encoder_.any_case_)
+    is_whole = model.reader_.numbers_[name].get("whole", False)
+    return number_lookup(column, model.encoder_.cuts_[name], notation, is_whole)
 
 
-def to_select(
-    table: str | Sequence[str],
-    reader: ColumnReader,
-    bins: Bins,
-    card: Card,
-    columns: Sequence[str],
-    band: str = "band",
-    details: bool = False,
-    never_blank: Container[str] = (),
-    never_rare: Container[str] = (),
-) -> str:
-    """Write a SELECT of all of `table` and each row's band. `columns` are those of the fit's table.
-
-    A blank has no score in the columns `never_blank`, nor has a new category in `never_rare`.
-    """
+def to_select(model: BaseEstimator, table: str | Sequence[str], band: str, details: bool) -> str:
+    "Write a fitted scorecard as a SELECT of all of `table` and each row's band."
+    card = model.card_
+    columns = list(model.feature_names_in_)
+    refuses = model.empty == "error"
     points = {}
     unseen = []
-    for name, span in bins.spans().items():
+    for name, span in model.encoder_.spans().items():
         if not card.points_[span].any():
             continue
         by_bin = card.points_[span].tolist()
         is_unseen = [0] * len(by_bin)
-        has_pool = bins.categories_[name] is not None
+        has_pool = model.encoder_.categories_[name] is not None
         empty = -2 if has_pool else -1
-        if name in never_blank:
+        if refuses and name in model.never_blank_:
             by_bin[empty] = "NULL"
             is_unseen[empty] = 1
         if has_pool:
-            by_bin[-1] = "NULL" if name in never_rare else by_bin[-1]
+            by_bin[-1] = "NULL" if refuses and name in model.never_rare_ else by_bin[-1]
             is_unseen[-1] = 1
-        lookup = _lookup(name, reader, bins)
+        lookup = _lookup(model, name)
         points[name] = lookup.select(by_bin)
         unseen.append(lookup.select(is_unseen, if_no_bin=1))
     check_names(columns, points, band)
@@ -377,4 +367,5 @@ def to_select(
     query = f"SELECT t.*, {selected}\nFROM {'.'.join(map(_name, path))} AS t"
     if "\0" in query:
         raise ValueError("A name or a category has the character NUL, which SQL cannot hold.")
-    return query
+    checksum = f"Checksum of the saved model: {checksum_of(model)}"
+    return as_comment(model.verdict) + as_comment(checksum) + query

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._checks import generator, warn
 from ..._format import checksum_of
 from ...auditing._audit import AuditSettings, audit_rows
-from ...auditing._certificate import Certificate, prove, quote_names, void_if_copied
+from ...auditing._certificate import Certificate, quote_names
 from ...auditing._leakage import MAX_AUC
 from ...auditing._sections import certificate_sections, histogram_section
 from ...auditing._verdict import DECISIONS, Audit, Verdict, by_audit, by_certificate
@@ -35,7 +35,7 @@ from ..columns._label import as_label_value, label_column, read_label_values
 from ..columns._reader import ColumnProblem, ColumnReader, report
 from ..columns._roles import Roles
 from ..columns._values import as_known_groups, as_table
-from ..models._ratio import with_ratio
+from ..models._choice import HoldoutTest
 from ._columns import is_scorecard, outcome_column
 from ._drift import Drift, measure_drift, with_bands, with_outcomes
 
@@ -267,12 +267,17 @@ def _judge_new_rows(
         output = replace(output, y=None)
     everyone = np.ones(len(output), bool)
     seed = 0  # so that the same rows always get the same decision
-    limits = model.certificate_
-    found = prove(output, everyone, model.fairness, pos_label, seed, limits.max_gap)
-    if limits.min_ratio is not None:
-        n_bands = len(model.bands_)
-        found = with_ratio(found, output, everyone, pos_label, seed, limits.min_ratio, n_bands)
-    found = void_if_copied(found, output.with_X(rows.X), raw.drop(columns=model._roles().protected))
+    test = HoldoutTest(
+        output.with_X(rows.X),
+        everyone,
+        model.fairness,
+        pos_label,
+        seed,
+        model.certificate_.max_gap,
+        model.certificate_.min_ratio,
+        raw.drop(columns=model._roles().protected),
+    )
+    found = test.prove(output.X, n_levels=len(getattr(model, "bands_", ())))
     if found.has_limit:
         return found, None
     rng = generator(seed)

@@ -10,6 +10,7 @@ from sklearn.model_selection import cross_val_score
 
 from mbfpca import MbFPCA, MomentFairPCA, audit, datasets
 from mbfpca.estimators._bound import Target, search_penalty_weights
+from mbfpca.estimators._default import Policy
 from mbfpca.estimators._leaks import LeakWarning
 from mbfpca.manifold._lbfgs import Iterate
 
@@ -114,6 +115,14 @@ def test_spreads_that_cancel_are_mixed_by_either_solver(rng, solver):
     X, group = wider(rng, 4000, [3, 1 / 3, 1])
     X *= [1, 2.8, 0.5]
     model = MbFPCA(1, solver=solver).fit(X[:1000], sensitive_features=group[:1000])
+    assert kept(model) > 0.85 and abs(length_auc(model.transform(X), group) - 0.5) < 0.1
+
+
+def test_at_a_dead_end_it_minimises_the_mmd_before_it_refuses(rng, monkeypatch):
+    monkeypatch.setattr(Policy, "steps", lambda self, current: [])
+    X, group = wider(rng, 4000, [3, 1 / 3, 1])
+    X *= [1, 2.8, 0.5]
+    model = MbFPCA(1).fit(X[:1000], sensitive_features=group[:1000])
     assert kept(model) > 0.85 and abs(length_auc(model.transform(X), group) - 0.5) < 0.1
 
 

@@ -142,9 +142,11 @@ def best_of(path: Sequence[Map], max_auc: float) -> Map:
     "Return the last candidate if it is safely under `max_auc`, or else the first that leaks about least."
     if is_safe(path[-1], max_auc):
         return path[-1]
+    for candidate in path:  # `exceeds` stops at the first leak, so most probes are never trained
+        if not candidate.leakage.exceeds(max_auc):
+            return candidate
     least = min((each.leakage.worst for each in path), key=lambda reading: reading.established)
-    enough = max_auc if least.established <= max_auc else least.upper
-    return next(each for each in path if each.leakage.worst.established <= enough)
+    return next(each for each in path if not each.leakage.exceeds(least.upper))
 
 # %% ../../nbs/4_internals/estimators/02_default.ipynb #565c6f47
 MAX_GRADIENT_ROWS = 12_000  # more change a minimisation little, and cost time in proportion
@@ -345,7 +347,7 @@ class Policy:
             candidates.append(candidate)
             yield candidate
         can_refuse = self.hides and not self.min_variance
-        if can_refuse and best_of(candidates, self.max_auc).leakage.exceeds(self.max_auc):
+        if can_refuse and all(each.leakage.exceeds(self.max_auc) for each in candidates):
             restart = with_penalty(replace(start, d=min(start.d, FEW_COMPONENTS)), floor=0)
             if restart:
                 yield from hide(restart, self.steps, self.max_auc)

@@ -20,7 +20,13 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import Normalizer
 
 from .._checks import Seed, generator, keep_warning_filters, warn
-from ._audit import MIN_PERMUTATIONS, AuditSettings, audit_rows, audited_label
+from mbfpca.auditing._audit import (
+    MIN_PERMUTATIONS,
+    AuditSettings,
+    audit_rows,
+    audited_label,
+    text_columns,
+)
 from ._certificate import Certificate
 from ._leakage import LeakError
 from ..fairness._attributes import DEFAULT_PROTECTION, Continuous, Protection, read_rows
@@ -86,18 +92,10 @@ def timed_fit(
 MAX_ENCODED_COLUMNS = 5000  # they are held dense; more are probably the values of an identifier
 
 
-def _text_columns(X: TableLike) -> list[Hashable]:
-    "List the columns of a DataFrame that do not hold numbers. A matrix has none."
-    table = as_pandas(X)
-    if not isinstance(table, pd.DataFrame):
-        return []
-    return list(table.infer_objects().select_dtypes(exclude=["number", "bool"]))
-
-
 def one_hot(X: TableLike) -> pd.DataFrame | np.ndarray:
     "Convert X to dense floats. A DataFrame stays one, with its text one-hot encoded."
     table: pd.DataFrame = as_pandas(X)  # or a matrix, which has no text
-    text = _text_columns(table)
+    text = text_columns(table)
     width = np.shape(table)[1] + sum(table[name].nunique() - 1 for name in text)
     if width > MAX_ENCODED_COLUMNS:
         raise ValueError(
@@ -126,9 +124,8 @@ def _fit_with_text(
     try:
         return timed_fit(estimator, given.subset(train), settings), given.X
     except ValueError:
-        if not _text_columns(given.X) or any(
-            _reads_raw_table(step) for _, step in steps_of(estimator)
-        ):
+        encodes_text = any(_reads_raw_table(step) for _, step in steps_of(estimator))
+        if encodes_text or not text_columns(given.X):
             raise
         encoded = given.with_X(one_hot(given.X))
         return timed_fit(estimator, encoded.subset(train), settings), encoded.X
@@ -162,7 +159,7 @@ def variance_kept(fitted: BaseEstimator, part: Rows[TableLike]) -> float:
     for k in reversed(range(len(steps))):
         step = steps[k]
         X, Z = tables[k : k + 2]
-        if _reads_raw_table(step) or _text_columns(X):
+        if _reads_raw_table(step) or text_columns(X):
             return np.nan
         components = getattr(step, "components_", np.empty(0))
         if np.shape(components) == (np.shape(Z)[1], np.shape(X)[1]):

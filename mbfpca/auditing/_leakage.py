@@ -6,31 +6,22 @@
 __all__ = ['MAX_AUC', 'SIGNIFICANCE_LEVEL', 'FOLDS', 'FURTHER', 'SCORED_ROWS', 'MOST_VALUES', 'RANK_STEPS', 'CURVE_SHARES',
            'NARROW_RANGES', 'PEOPLE_PER_RANGE', 'RANGE_ALARMS', 'PERMUTATION_ROWS', 'TIE', 'DENSE_CONTRASTS',
            'NO_SPREAD', 'LeakError', 'Folds', 'make_folds', 'two_sided', 'Answer', 'CrossValidation', 'run_probes',
-           'narrow_ranges', 'revealed_ranges', 'permutation_test', 'kernel_checks', 'r_squared', 'model_of_label']
+           'narrow_ranges', 'revealed_ranges', 'permutation_test', 'kernel_checks', 'r_squared', 'worst_figures',
+           'model_of_label']
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #ab015dd5
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
-from scipy.linalg.blas import dtrmm
 from sklearn.base import BaseEstimator
+from tqdm import tqdm
 
-from mbfpca.auditing._probes import (
-    VIEWS,
-    CountsProbe,
-    Probe,
-    all_probes,
-    boosted_trees,
-    few_levels,
-    scores_of,
-    standard_regressors,
-    trained,
-)
+from ._probes import Probe, all_probes, label_probe, scores_of, trained
 from ..fairness._attributes import conventional_positive, positive_code
 from ..fairness._constraint import estimate_mmd2
 from mbfpca.fairness._gaps import (
@@ -41,21 +32,10 @@ from mbfpca.fairness._gaps import (
     group_rates,
     selection_gaps,
 )
-from ..fairness._groups import Comparisons
+from ..fairness._groups import Comparisons, compare_attributes
 from ..fairness._kernel import resolve_bandwidth
 from ..fairness._mmd import gaussian_kernel
-from mbfpca.rows._container import (
-    MIN_PEOPLE,
-    Attribute,
-    Rows,
-    allocate_evenly,
-    draw,
-    people_in,
-    rows_by_code,
-    sizes_of,
-    stratified_sample,
-    thin,
-)
+from ..rows._container import Attribute, Rows, rows_by_code, sizes_of, stratified_sample, thin
 from ..rows._sources import Matrix, dense, levels_of
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #13f6623c
@@ -85,7 +65,7 @@ class Folds:
     max_folds: int = FOLDS  # that are scored
 
     def subset(self, rows: np.ndarray) -> Self:
-        "The rows of a mask or of some positions."
+        "Select the rows of a mask or of some positions."
         return replace(
             self,
             rows=self.rows.subset(rows),
@@ -106,6 +86,11 @@ class Folds:
         return int(min(self.max_folds, np.ceil(FOLDS * SCORED_ROWS / self.counted.sum())))
 
     @property
+    def scored(self) -> np.ndarray:
+        "The mask of the rows that probes are scored on."
+        return self.counted & (self.fold < self.scored_folds)
+
+    @property
     def n_questions(self) -> int:
         "How many AUCs a probe gives: one for two groups, one for each of more, and two for a quantity."
         if self.attribute.ranks is not None:
@@ -114,22 +99,6 @@ class Folds:
         return n_groups if n_groups > 2 else 1
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #d2ff46fe
-def _sample(
-    person: np.ndarray,
-    first: np.ndarray,
-    group: np.ndarray,
-    max_rows: int,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    "The counted rows, by group; their people's other rows; and for each group, its size over its sample's."
-    cells = rows_by_code(np.where(first, group, -1) + 1, group.max() + 2)[1:]
-    sizes = allocate_evenly(sizes_of(cells), max_rows)
-    counted = np.concatenate(draw(cells, sizes, rng))
-    others = np.flatnonzero(np.isin(person, person[counted]) & ~first & (group >= 0))
-    others = rng.permutation(others)[: max_rows - len(counted)]
-    return counted, others, sizes_of(cells) / sizes.clip(min=1)
-
-
 def make_folds(
     rows: Rows[Matrix],
     attribute: Attribute,
@@ -137,7 +106,7 @@ def make_folds(
     max_rows: int,
     rng: np.random.Generator,
 ) -> Folds:
-    "At most `max_rows` of the `audited` rows, and as many of the rest. Rows of no group are left out."
+    "Sample at most `max_rows` of the `audited` rows that have a group, and as many of the rest."
     person = np.arange(len(rows)) if rows.ids is None else rows.ids
     first = rows.sample_person_rows(rng)
     fold = np.full(person.max() + 1, FURTHER)  # of each person
@@ -147,20 +116,23 @@ def make_folds(
         group = np.where(part, attribute.codes, -1)
         if group.max() < 0:
             continue
-        own, others, factor = _sample(person, first, group, max_rows, rng)
-        taken = np.concatenate([own, others])
+        cells = rows_by_code(np.where(first, group, -1) + 1, group.max() + 2)[1:]
+        sample = stratified_sample(cells, max_rows, rng)
+        own = np.concatenate(sample)
+        others = np.flatnonzero(np.isin(person, person[own]) & ~first & (group >= 0))
+        taken = np.concatenate([own, rng.permutation(others)])[:max_rows]
         if len(taken) * rows.X.shape[1] > MOST_VALUES:
             raise ValueError(
                 f"{len(taken):,} x {rows.X.shape[1]:,} values are past the limit of {MOST_VALUES:,}. "
                 "Pass `max_rows` to `audit`, to sample fewer rows."
             )
-        represents[taken] = rows.weights[taken] * factor[group[taken]].clip(min=1)
+        scale = sizes_of(cells).clip(min=1) / sizes_of(sample).clip(min=1)
+        represents[taken] = rows.weights[taken] * scale[group[taken]]
         if part is audited:
             counted[own] = True
             fold[person[own]] = np.arange(len(own)) % FOLDS
-    everything = Folds(rows, attribute, fold[person], counted, represents)
-    sample = everything.subset(represents > 0)
-    return replace(sample, rows=sample.rows.with_X(dense(sample.rows.X).astype(float)))
+    folds = Folds(rows, attribute, fold[person], counted, represents).subset(represents > 0)
+    return replace(folds, rows=folds.rows.with_X(dense(folds.rows.X).astype(float)))
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #1231acb5
 def two_sided(score: Concordance) -> Concordance:
@@ -203,12 +175,13 @@ class CrossValidation:
         return len(attribute.groups) if attribute.ranks is None else None
 
     @cached_property
-    def views(self) -> dict[str, np.ndarray]:
-        "The representation in each form that a probe may ask for."
-        return {name: view(self.folds.rows.X) for name, view in VIEWS.items()}
+    def prepared(self) -> Callable[[Callable], np.ndarray]:
+        "A function that applies a probe's view to the representation, and remembers the result."
+        Z = self.folds.rows.X
+        return cache(lambda view: view(Z))
 
     def training_rows(self, fold: int, informed: bool, share: float = 1.0) -> np.ndarray:
-        "What an adversary learns from when `fold` is scored, or that `share` of each group of it."
+        "List the rows that an adversary learns from when `fold` is scored, or a `share` of each group's."
         allowed = (self.folds.fold != fold) & (informed | (self.folds.fold != FURTHER))
         rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(allowed))
         groups = rows_by_code(self.folds.attribute.codes[rows])
@@ -222,7 +195,7 @@ class CrossValidation:
         ranks = np.full((len(target), self.classes or 1), np.nan)
         models = []
         for fold in range(folds.scored_folds):
-            Z = VIEWS[probe.view](self.outputs(fold)) if self.outputs else self.views[probe.view]
+            Z = probe.view(self.outputs(fold)) if self.outputs else self.prepared(probe.view)
             train = self.training_rows(fold, informed, share)
             test = folds.counted & (folds.fold == fold)
             models.append(trained(probe.model, Z[train], target[train], folds.rows.weights[train]))
@@ -244,7 +217,7 @@ class CrossValidation:
                 for question, target in targets.items()
             ]
 
-        scored = folds.counted & (folds.fold < folds.scored_folds)
+        scored = folds.scored
         weight = folds.represents[scored]
         inflation = 1 + (folds.scored_folds - 1) / (FOLDS - 1)
         for target, questions in lessons:  # one model is trained for each target
@@ -254,18 +227,13 @@ class CrossValidation:
                     score = concordance(scores[scored, column], truth[scored], weight, inflation)
                     yield Answer(question, two_sided(score), score.high < 0.5, model, column)
 
-    def score(self, probe: Probe, informed: bool, share: float = 1.0) -> dict[str, Concordance]:
-        "Return the probe's AUC, with its interval, for each question."
-        return {each.question: each.score for each in self.answers(probe, informed, share)}
-
-    def table_rows(self, name: str, probe: Probe, informed: bool) -> list[dict]:
-        "Return the probe's answers as rows of `Audit.probes`."
+    def table(self, name: str, probe: Probe, informed: bool, share: float = 1.0) -> pd.DataFrame:
+        "Tabulate the probe's answers, as in `Audit.probes`."
         kind = {"with_train": informed, "quantity": self.classes is None}
-        return [
-            {"probe": name, "group": each.question, **each.score._asdict(), **kind}
-            | {"reversed": each.is_reversed}
-            for each in self.answers(probe, informed)
-        ]
+        return pd.DataFrame(
+            {"probe": name, "group": question, **score._asdict(), **kind, "reversed": is_reversed}
+            for question, score, is_reversed, _, _ in self.answers(probe, informed, share)
+        )
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #8c1c52fc
 CURVE_SHARES = (0.25, 0.5)  # two doublings show whether the AUC is levelling off
@@ -275,30 +243,30 @@ def run_probes(
     folds: Folds,
     own: Mapping[str, BaseEstimator] | None,
     seed: int,
-    announce: Callable[[str], object],
     shares: tuple[float, ...] = CURVE_SHARES,
+    verbose: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    "The AUC of each probe and adversary for each group, and the best one's AUC against its training rows."
+    "Tabulate each probe's and adversary's AUC for each group, and the best one's against its training rows."
     validation = CrossValidation(folds, seed)
-    levels = validation.views["levels"].max() + 1
+    levels = levels_of(folds.rows.X).max() + 1
+    probes = {}  # of each adversary, by name
+    tables = []
     adversaries = [False, True] if (folds.fold == FURTHER).any() else [False]
-    found = []
-    attempts = []  # the probe and the adversary behind each row of `found`
     for informed in adversaries:
         rows = len(validation.training_rows(0, informed))
-        for name, probe in all_probes(own, rows, validation.classes, seed, levels).items():
-            announce(f"{name} probe")
-            rows_found = validation.table_rows(name, probe, informed)
-            found += rows_found
-            attempts += [(probe, informed)] * len(rows_found)
-    announce("learning curve")
-    best = int(np.argmax([row["auc"] for row in found]))
-    probe, informed = attempts[best]
-    group = str(found[best]["group"])
-    points = [validation.score(probe, informed, share)[group]._asdict() for share in shares]
+        probes[informed] = all_probes(own, rows, validation.classes, seed, levels)
+        progress = tqdm(probes[informed].items(), disable=not verbose)
+        for name, probe in progress:
+            progress.set_description(f"audit: {name} probe")
+            tables.append(validation.table(name, probe, informed))
+    found = pd.concat(tables, ignore_index=True)
+
+    name, group, informed = found.loc[found.auc.idxmax(), ["probe", "group", "with_train"]]
+    tables = [validation.table(name, probes[informed][name], informed, share) for share in shares]
+    points = pd.concat([*tables, found[(found.probe == name) & (found.with_train == informed)]])
     sizes = [len(validation.training_rows(0, informed, share)) for share in (*shares, 1)]
-    curve = pd.DataFrame([*points, found[best]]).assign(rows=sizes)
-    return pd.DataFrame(found), curve[["rows", "auc", "low", "high"]]
+    curve = points[points.group == group].assign(rows=sizes).reset_index()
+    return found, curve[["rows", "auc", "low", "high"]]
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #ec017b09
 NARROW_RANGES = 20  # for the ages of working people, two or three years each
@@ -325,8 +293,8 @@ def revealed_ranges(folds: Folds, seed: int) -> pd.DataFrame:
         return pd.DataFrame()
     validation = CrossValidation(ranges, seed)
     probe = all_probes(None, len(ranges.rows), validation.classes, seed)["forest"]
-    found = validation.table_rows("forest", probe, informed=False)
-    return pd.DataFrame([row for row in found if row["p_value"] < RANGE_ALARMS])
+    found = validation.table("forest", probe, informed=False)
+    return found[found.p_value < RANGE_ALARMS]
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #9cf99532
 PERMUTATION_ROWS = 1500  # its time is quadratic in the rows, and the probes see them all
@@ -335,16 +303,10 @@ DENSE_CONTRASTS = 12  # up to here, dense products are quicker than one sparse o
 NO_SPREAD = 1e-9  # shuffles that differ by less than this do not differ
 
 
-def _quadratic_forms(K: np.ndarray, signed: np.ndarray) -> np.ndarray:
-    "s K s for each row s of `signed`. K is symmetric with a diagonal of 1, so one triangle is enough."
-    triangle_times_s = dtrmm(1.0, K.T, signed.T).T
-    return np.einsum("ij,ij->i", 2 * triangle_times_s - signed, signed)
-
-
 def _shuffled_mmd2(
     K: np.ndarray, weights: np.ndarray, sizes: np.ndarray, orders: np.ndarray
 ) -> np.ndarray:
-    "Each contrast's MMD² (columns) when the rows are dealt to the cells in each of `orders` (rows)."
+    "Compute each contrast's MMD² (columns) when the rows are dealt to the cells in each of `orders` (rows)."
     share = np.repeat(1 / sizes, sizes)
     if len(weights) <= DENSE_CONTRASTS:  # all the shuffles fit in one dense product
         places = (orders + len(K) * np.arange(len(orders))[:, None]).ravel()
@@ -352,7 +314,7 @@ def _shuffled_mmd2(
         for contrast in weights:
             of_rows = np.tile(np.repeat(contrast, sizes) * share, len(orders))
             signed = np.bincount(places, of_rows).reshape(-1, len(K))  # shuffles x distinct rows
-            columns.append(_quadratic_forms(K, signed))
+            columns.append((signed @ K * signed).sum(axis=1))
         return np.column_stack(columns)
     edges = np.cumsum([0, *sizes])
     values = []
@@ -371,7 +333,7 @@ def permutation_test(
     rng: np.random.Generator,
     weight: np.ndarray | None = None,
 ) -> tuple[float, np.ndarray]:
-    "The overall p-value, and one for each bandwidth and comparison."
+    "Compute the overall p-value, and one for each bandwidth and comparison."
     cells = rows_by_code(comparisons.cell)
     if weight is not None:
         cells = [thin(cell, weight, rng) for cell in cells]
@@ -396,48 +358,40 @@ def permutation_test(
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #9382e15f
 def kernel_checks(
-    Z: np.ndarray,
-    comparisons: Comparisons,
-    shuffles: int,
-    rng: np.random.Generator,
-    weight: np.ndarray | None = None,
+    people: Folds, shuffles: int, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float]:
-    "MMD² and its p-value for each bandwidth and comparison, and the overall p-value."
+    "Tabulate MMD² and its p-value for each bandwidth and comparison, and return the overall p-value too."
+    Z = people.rows.X
+    weight = people.rows.weights
+    comparisons = compare_attributes([people.attribute], {"": people.counted}, weight)
     sigmas = resolve_bandwidth("multiscale", Z)
     values = [
         estimate_mmd2(comparisons, Z, rows_by_code(comparisons.cell), sigma, weight=weight).value
         for sigma in sigmas[:, None]
     ]
     p_value, each = permutation_test(Z, comparisons, sigmas, shuffles, rng, weight)
-    index = pd.MultiIndex.from_product(
-        [sigmas, comparisons.names], names=["bandwidth", "comparison"]
-    )
+    index = pd.MultiIndex.from_product([sigmas, comparisons.names])
     table = pd.DataFrame({"mmd2": np.ravel(values), "p_value": each.ravel()}, index)
-    return table.reset_index(), p_value
+    return table.reset_index(names=["bandwidth", "comparison"]), p_value
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #4b164fa9
 def _predictions(folds: Folds, seed: int) -> np.ndarray:
-    "Held-out chances of each class, or one column for a quantity. NaN for rows that are not scored."
+    "Predict the held-out chances of each class, or a quantity. Rows that are not scored get NaN."
     Z = folds.rows.X
     label = folds.rows.label
     target = label.numbers() if label.is_quantity else label.codes
-    level = levels_of(Z)[:, None]
+    classes = None if label.is_quantity else len(label.values)
+    levels = levels_of(Z).max() + 1
     known = label.codes >= 0
     further = folds.fold == FURTHER
     splits = [(further, ~further)]
     if not (further & known).any():
         splits = [(folds.fold != k, folds.fold == k) for k in range(folds.scored_folds)]
-    predicted = np.full((len(Z), 1 if label.is_quantity else len(label.values)), np.nan)
+    predicted = np.full((len(Z), classes or 1), np.nan)
     for train, test in splits:
         train = train & known
-        X = Z
-        if few_levels(level.max() + 1, train.sum()):
-            model = CountsProbe()
-            X = level
-        elif label.is_quantity:
-            model = standard_regressors(train.sum(), seed)["tree"]
-        else:
-            model = boosted_trees(train.sum(), len(label.values), seed)
+        model, view = label_probe(train.sum(), classes, seed, levels)
+        X = view(Z)
         model = trained(model, X[train], target[train], folds.represents[train])
         scores = scores_of(model, X[test], None)
         columns = getattr(model, "classes_", range(scores.shape[1]))
@@ -447,7 +401,7 @@ def _predictions(folds: Folds, seed: int) -> np.ndarray:
 
 # %% ../../nbs/4_internals/auditing/03_leakage.ipynb #8286260c
 def r_squared(truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray) -> Interval:
-    "The weighted share of the variance that is explained, with its 95% interval."
+    "Compute the weighted share of the variance that is explained, with its 95% interval."
     share = weight / weight.sum()
     errors = (truth - predicted) ** 2
     spreads = (truth - share @ truth) ** 2
@@ -459,6 +413,16 @@ def r_squared(truth: np.ndarray, predicted: np.ndarray, weight: np.ndarray) -> I
     return Interval(explained, explained - half, min(explained + half, 1))
 
 
+def worst_figures(each: list[dict[str, Interval]]) -> dict[str, Interval]:
+    "Take the worst of each figure: the largest of a gap, and the least of any other."
+    worst = {}
+    for name in dict.fromkeys(name for figures in each for name in figures):
+        pick = np.fmax if name.endswith("_gap") else np.fmin
+        intervals = [figures[name] for figures in each if name in figures]
+        worst[name] = Interval(*pick.reduce(intervals).tolist())
+    return worst
+
+
 def _class_figures(
     truth: np.ndarray,
     chances: np.ndarray,
@@ -466,7 +430,7 @@ def _class_figures(
     weight: np.ndarray,
     positives: list[int],
 ) -> dict[str, Interval]:
-    "Accuracy, gaps and ROC AUC. Each of `positives` is in turn the label that counts as selected."
+    "Compute the accuracy, gaps and ROC AUC. Each of `positives` is in turn the label that counts as selected."
     predicted = chances.argmax(axis=1)
     guesses = {"accuracy": predicted, "baseline_accuracy": np.bincount(truth, weight).argmax()}
     figures = {
@@ -474,9 +438,7 @@ def _class_figures(
         for name, guess in guesses.items()
     }
     by_label = [selection_gaps(truth == k, predicted == k, group, weight) for k in positives]
-    for name in by_label[0]:
-        worst = np.fmin if name == "dp_ratio" else np.fmax
-        figures[name] = Interval(*worst.reduce([gaps[name] for gaps in by_label]))
+    figures |= worst_figures(by_label)
     present = [k for k in positives if 0 < np.mean(truth == k) < 1]
     if present:
         aucs = [concordance(chances[:, k], 1 * (truth == k), weight)[:3] for k in present]
@@ -487,8 +449,10 @@ def _class_figures(
 def model_of_label(
     folds: Folds, pos_label: Hashable, seed: int
 ) -> tuple[dict[str, Interval], list[str]]:
-    "The figures of a model of the label, and notes on them."
-    label = folds.rows.label
+    "Return the figures of a model of the label, if there is one, and notes on them."
+    label = folds.rows.y
+    if label is None:
+        return {}, []
     predicted = _predictions(folds, seed)
     scored = folds.counted & (label.codes >= 0) & ~np.isnan(predicted[:, 0])
     if not scored.any():
@@ -504,12 +468,10 @@ def model_of_label(
     else:
         positives = [positive_code(label.values, pos_label)]
         notes = [f"The gaps are for the label {label.values[positives[0]]}."]
-    for k, value in enumerate(label.values):
-        absent = [
-            name for g, name in enumerate(folds.attribute.groups) if k not in truth[group == g]
-        ]
-        if absent:
-            is_rare = people_in(label.codes == k, folds.rows.ids) < MIN_PEOPLE
-            rows = "with a rare label" if is_rare else f"labelled {value}"
-            notes.append(f"The gaps among rows {rows} leave out {absent}: no such row was scored.")
+    groups = enumerate(folds.attribute.groups)
+    lacking = [name for g, name in groups if len(set(truth[group == g])) < len(label.values)]
+    if lacking:
+        notes.append(
+            f"The gaps within a label leave out groups with no scored row of it: {lacking}."
+        )
     return _class_figures(truth, predicted[scored], group, weight, positives), notes

@@ -324,7 +324,7 @@ def model_page(model: BaseEstimator, notes: Sequence[str] = (), source: str | No
         small_print = [Section("Notes", items=notes), Section("Limits", items=LIMITS)]
         details_of_output = _points_section(model)
     else:
-        leakage = figures_table({"The output": {"leakage": model.audit_.figures["leakage"]}})
+        leakage = figures_table({"leakage": model.audit_.figures["leakage"]}, "The output")
         output = [Section("The audit", "Brackets give the 95% interval.", leakage)]
         output += picture_sections(model.audit_)
         figures = model.audit_.downstream.items()

@@ -12,8 +12,7 @@ import pytest
 from sklearn.base import clone
 
 from mbfpca import FairEncoder, FairScorecard, datasets, load
-from mbfpca.cli._commands import STATUS
-from mbfpca.cli._main import parsers
+from mbfpca.cli._main import STATUS, parsers
 from mbfpca.cli._messages import as_flags, describe_problems, in_flags
 from mbfpca.tables.columns._reader import ColumnProblem, ColumnProblems
 from mbfpca.tables.reports._report import model_page
@@ -411,6 +410,18 @@ def test_audit_says_how_to_treat_text(audited, people):
     pasted = audited("z.csv").split("To go on, add: ")[1].strip()
     assert pasted == "--categorical hired --drop name --unknown ignore"
     assert audited(f"z.csv {pasted}")["hired=yes"].tolist() == (people.hired == "yes").tolist()
+
+
+def test_a_quantity_gets_its_measure_of_usefulness(cli, one_probe, people):
+    people.assign(spent=10 * people.age + people.kids).to_csv("people.csv", index=False)
+    output = cli("scorecard people.csv --sensitive sex --label spent --max-gap 0.9 -o card")[1]
+    explained = f"explains {load('card/model.json').audit_.downstream['r2']:.0%} of its variance"
+    assert explained in output and explained in Path("card/report.html").read_text("utf-8")
+
+
+def test_advice_to_give_groups_as_text_names_its_flag(cli, people):
+    people.to_csv("people.csv", index=False)
+    assert "or --categorical if" in cli("fit people.csv --sensitive pay -o out")[2]
 
 
 def test_a_sheet_is_chosen_by_name(audited, people):

@@ -351,6 +351,14 @@ def test_a_truncated_archive_is_refused(tmp_path, table, ending):
         list(read_chunks(path, Dialect()))
 
 
+def test_an_archive_of_several_files_is_refused(tmp_path, table):
+    with ZipFile(tmp_path / "f.zip", "w") as archive:
+        for name in ("a.csv", "b.csv"):
+            archive.writestr(name, table.to_csv())
+    with pytest.raises(ValueError, match="several files"):
+        read_whole(tmp_path / "f.zip", Dialect())
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_what_csv_writes_is_read_back_and_a_ragged_row_never_is(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)

@@ -4,56 +4,44 @@
 
 # %% auto #0
 __all__ = ['SEPARATORS', 'PARQUET', 'COMPRESSED', 'MODEL_FILES', 'check_outputs', 'write_outputs', 'escape_formula',
-           'table_writer', 'check_report', 'check_folder']
+           'table_writer', 'check_report', 'model_paths']
 
 # %% ../../nbs/5_tables/internals/cli/05_outputs.ipynb #adc94d01
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from glob import iglob
 from pathlib import Path
-from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from .._checks import warn
-from .._format import write_atomically
+from .._format import Content, write_atomically
 from ._files import open_bytes
 from ..tables.columns._values import NUMBER, TEXT
 
 # %% ../../nbs/5_tables/internals/cli/05_outputs.ipynb #fc1c997e
-def _identity(path: Path) -> tuple[int, int] | None:
-    "Return the device and inode of a file or folder, or None if it does not exist."
-    if not path.exists():
-        return None
-    status = path.stat()
-    return status.st_dev, status.st_ino
-
-
-def _identities_in(source: Path) -> set[tuple[int, int] | None]:
-    "Return the identity of an input, and of everything in it if it is a folder."
-    names = iglob("**", root_dir=source, recursive=True, include_hidden=True)
-    parts = [source, *(source / name for name in names)]
-    return {_identity(part) for part in parts} - {None}
+def _identities(paths: Iterable[Path]) -> set[tuple[int, int]]:
+    "Collect the device and inode of each file or folder that exists."
+    statuses = [path.stat() for path in paths if path.exists()]
+    return {(status.st_dev, status.st_ino) for status in statuses}
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
     "Raise if an output cannot be written, or would change an input or, unasked, a result."
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise ValueError(f"Two of {', '.join(map(str, outputs))} are links to one file.")
-    sources = {source: _identities_in(source) for source in inputs}
     for path in outputs:
         target = path.resolve()
-        places = {_identity(place) for place in (target, *target.parents)}
-        for source, identities in sources.items():
-            if places & identities:
-                raise ValueError(
-                    f"Writing {path} would change the input file {source}. Choose another output."
-                )
+        for source in inputs:
+            names = iglob("**", root_dir=source, recursive=True, include_hidden=True)
+            parts = [source, *map(source.joinpath, names)]
+            if _identities(parts) & _identities([target, *target.parents]):
+                raise ValueError(f"Writing {path} would change the input file {source}.")
         for parent in target.parents:
             if parent.is_file():
                 raise ValueError(f"{parent} is a file, not a folder.")
@@ -63,7 +51,7 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], force: bool) 
             raise ValueError(f"{path} already exists. Pass --force to replace it.")
 
 
-def write_outputs(contents: Mapping[Path, str | Callable[[Path], None]]) -> None:
+def write_outputs(contents: Mapping[Path, Content]) -> None:
     "Make the folders, and write every file or none."
     targets = {path.resolve(): content for path, content in contents.items()}
     for target in targets:
@@ -78,50 +66,28 @@ def escape_formula(value: object) -> object:
     return value if re.fullmatch(NUMBER, value) else "'" + value
 
 
-def _header(names: Iterable[str], separator: str) -> str:
-    "Format the header line, quoting only the names that need it."
-    cells = []
-    for name in map(str, map(escape_formula, names)):
-        is_plain = re.fullmatch(r"\w+", name)
-        cells.append(name if is_plain else '"' + name.replace('"', '""') + '"')
-    return separator.join(cells) + "\n"
-
-
-def _write_lines(file: IO[str], parts: Iterable[pd.DataFrame], separator: str) -> None:
+def _write_text(parts: Iterable[pd.DataFrame], separator: str, path: Path) -> None:
     "Write the parts under one header, and name the columns that were given apostrophes."
     changed = set()
-    for k, part in enumerate(parts):
-        if k == 0:
-            file.write(_header(part.columns, separator))
-        safe = part.copy()
-        for name, column in part.select_dtypes(exclude="number").items():
-            values = column.to_numpy(object, na_value=None)
-            cells = [escape_formula(value) for value in values]
-            safe[name] = pd.Series(cells, part.index, dtype=object)
-            if any(cell is not value for cell, value in zip(cells, values, strict=True)):
-                changed.add(str(name))
-        safe.to_csv(
-            file,
-            sep=separator,
-            header=False,
-            index=False,
-            lineterminator="\n",
-            quoting=csv.QUOTE_NONNUMERIC,
-        )
+    with open_bytes(path, "wb") as stream, io.TextIOWrapper(stream, "utf-8", newline="") as file:
+        writer = csv.writer(file, "unix", delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+        for k, part in enumerate(parts):
+            if k == 0:
+                writer.writerow(map(escape_formula, part))
+            cells = part.astype(object).where(part.notna(), "")
+            for name in part.select_dtypes(exclude="number"):
+                safe = pd.Series(map(escape_formula, cells[name]), part.index, object)
+                if not safe.equals(cells[name]):
+                    changed.add(name)
+                cells[name] = safe
+            writer.writerows(cells.to_numpy(object))
     if changed:
-        warn(
-            f"Text that a spreadsheet would run was written behind an apostrophe, in {sorted(changed)}."
-        )
+        warn(f"Text that a spreadsheet would run got an apostrophe, in {sorted(changed)}.")
 
 # %% ../../nbs/5_tables/internals/cli/05_outputs.ipynb #8374df65
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 PARQUET = (".parquet", ".pq")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
-
-
-def _write_text(parts: Iterable[pd.DataFrame], path: Path, separator: str) -> None:
-    with open_bytes(path, "wb") as stream, io.TextIOWrapper(stream, "utf-8", newline="") as file:
-        _write_lines(file, parts, separator)
 
 
 def _as_arrow(part: pd.DataFrame) -> pa.Table:
@@ -151,7 +117,7 @@ def table_writer(name: Path, parts: Iterable[pd.DataFrame]) -> Callable[[Path], 
             f"{name} names no format that is written. End it in .csv, .tsv or .parquet. "
             f"The first two may be followed by one of {', '.join(COMPRESSED)}."
         )
-    return partial(_write_text, parts, separator=SEPARATORS[suffix])
+    return partial(_write_text, parts, SEPARATORS[suffix])
 
 
 def check_report(path: Path | None, inputs: Sequence[Path], force: bool) -> None:
@@ -163,24 +129,21 @@ def check_report(path: Path | None, inputs: Sequence[Path], force: bool) -> None
         raise ValueError(f"A report is HTML, so the name {path} must end in .html.")
 
 # %% ../../nbs/5_tables/internals/cli/05_outputs.ipynb #811acc64
-MODEL_FILES = (
-    "model.json",
-    "report.html",
-    "representation.csv",
-    "bands.csv",
-    "points.csv",
-    "bands.sql",
-)
+MODEL_FILES = {
+    "fit": ["model.json", "representation.csv", "report.html"],
+    "scorecard": ["model.json", "bands.csv", "report.html", "points.csv", "bands.sql"],
+}
 
 
-def check_folder(folder: Path, names: Collection[str]) -> None:
-    "Raise if `folder` is named like a table, or would hold a model's file other than `names`."
+def model_paths(folder: Path, command: str) -> list[Path]:
+    "List the files that a command writes. Raise if `folder` is misnamed, or has the other's files."
     if folder.suffix.lower() in (*SEPARATORS, *PARQUET, *COMPRESSED):
         raise ValueError(f"{folder} is named like a table, and this command writes a folder.")
-    others = [name for name in MODEL_FILES if name not in names]
+    others = sorted(set().union(*MODEL_FILES.values()).difference(MODEL_FILES[command]))
     left = [name for name in others if (folder.resolve() / name).exists()]
     if left:
         raise ValueError(
             f"{folder} holds {', '.join(left)}, which would pass for files of the new model. "
             "Remove them, or choose another folder."
         )
+    return [folder / name for name in MODEL_FILES[command]]

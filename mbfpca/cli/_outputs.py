@@ -69,18 +69,16 @@ def escape_formula(value: object) -> object:
 def _write_text(parts: Iterable[pd.DataFrame], separator: str, path: Path) -> None:
     "Write the parts under one header, and name the columns that were given apostrophes."
     changed = set()
+    style: dict = {"sep": separator, "lineterminator": "\n", "quoting": csv.QUOTE_NONNUMERIC}
     with open_bytes(path, "wb") as stream, io.TextIOWrapper(stream, "utf-8", newline="") as file:
-        writer = csv.writer(file, "unix", delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
         for k, part in enumerate(parts):
-            if k == 0:
-                writer.writerow(map(escape_formula, part))
-            cells = part.astype(object).where(part.notna(), "")
-            for name in part.select_dtypes(exclude="number"):
-                safe = pd.Series(map(escape_formula, cells[name]), part.index, object)
-                if not safe.equals(cells[name]):
-                    changed.add(name)
-                cells[name] = safe
-            writer.writerows(cells.to_numpy(object))
+            safe = part.copy()
+            for name, column in part.select_dtypes(exclude="number").items():
+                cells = column.to_numpy(object, na_value=None)
+                safe[name] = pd.Series(map(escape_formula, cells), part.index, object)
+                if safe[name].tolist() != cells.tolist():
+                    changed.add(str(name))
+            safe.rename(columns=escape_formula).to_csv(file, header=k == 0, index=False, **style)
     if changed:
         warn(f"Text that a spreadsheet would run got an apostrophe, in {sorted(changed)}.")
 

@@ -112,9 +112,7 @@ def check_keys(keys: Iterable[str], withheld: Sequence[str | None]) -> None:
 def columns_with_roles(args: Namespace) -> list[str]:
     "Check and list the protected columns, the label, the weights, the identifiers and the keys."
     if not args.protected:
-        raise ValueError(
-            "Name a protected column with --sensitive, or a quantity with --continuous."
-        )
+        raise ValueError("Name a protected column with --sensitive, or --continuous if a quantity.")
     named = [*args.protected, *_label_columns(args), *args.ids]
     if len(set(named)) < len(named):
         raise ValueError("--sensitive, --label, --weight and --id must differ.")
@@ -200,10 +198,8 @@ def _positive_question(
         with suppress_warnings():
             model._read_for_fit(X, y, None)
     except ValueError as error:
-        later = error.problems if isinstance(error, ColumnProblems) else []
-        return [
-            each for each in later if isinstance(each, NoPositiveLabel) and each not in problems
-        ]
+        later = [each for each in getattr(error, "problems", []) if each not in problems]
+        return [each for each in later if isinstance(each, NoPositiveLabel)]
     return []
 
 
@@ -275,7 +271,7 @@ def match_columns(
 ) -> pd.DataFrame:
     "Rename a file's columns as the model has them, ignoring case and spacing where needed."
     for name in [name for name in (*wanted, *optional) if name not in table]:
-        others = set(table).difference(wanted)
+        others = set(table).difference(wanted, optional)
         alike = sorted(own for own in others if _normalise_name(own) == _normalise_name(name))
         if len(alike) > 1:
             raise ValueError(f"{path} has several columns that could be {name!r}: {alike}.")

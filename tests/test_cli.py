@@ -360,8 +360,8 @@ def audited(cli, monkeypatch):
     def run(flags):
         given = []
 
-        def record(Z, groups, **settings):
-            given.append(Z.reset_index(drop=True).assign(sex=np.ravel(groups)))
+        def record(Z, sensitive_features, **settings):
+            given.append(Z.reset_index(drop=True).assign(sex=np.ravel(sensitive_features)))
             raise KeyboardInterrupt
 
         monkeypatch.setattr("mbfpca.cli._commands.audit", record)

@@ -161,7 +161,7 @@ def _cost_section(model: BaseEstimator) -> Section:
     if is_scorecard(model) and not model.adjusted_:
         text = "Nothing was adjusted in the points: they are those of a card with no limit to meet."
         free = model.unconstrained_card_
-        if free is not None and not np.array_equal(free.starts_, model.card_.starts_):
+        if not np.array_equal(free.starts_, model.card_.starts_):
             text += (
                 f" The bands were: there are {len(model.card_.starts_) + 1}, cut to meet the limit, "
                 f"where that card has {len(free.starts_) + 1}."

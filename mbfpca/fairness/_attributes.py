@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['MAX_GROUPS', 'MAX_FLOAT_GROUPS', 'MAX_INTEGER_GROUPS', 'MIN_ROWS_PER_GROUP', 'ALWAYS_ALLOWED_GROUPS',
            'CONVENTIONAL_LABELS', 'N_QUARTILES', 'Continuous', 'DEFAULT_PROTECTION', 'MAX_ABSENT_NAMED',
-           'OTHERS_ABSENT', 'max_categories', 'encode_labels', 'conventional_positive', 'positive_code', 'mid_ranks',
-           'intersection', 'Protection', 'has_min_size', 'read_attributes', 'encode_groups', 'read_rows']
+           'OTHERS_ABSENT', 'encode_labels', 'conventional_positive', 'positive_code', 'mid_ranks', 'intersection',
+           'Protection', 'has_min_size', 'read_attributes', 'encode_groups', 'read_rows']
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #55751229
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Decimal
-from itertools import islice, pairwise, product
+from itertools import compress, islice, pairwise, product
 from typing import TypeAlias
 
 import numpy as np
@@ -43,24 +43,17 @@ MIN_ROWS_PER_GROUP = 4  # on average; a column with fewer is probably an identif
 ALWAYS_ALLOWED_GROUPS = 5  # this many groups are allowed in a table of any size
 
 
-def _all_numbers(values: list) -> bool:
-    return all(isinstance(value, int | float) for value in values)
-
-
-def max_categories(values: list, n_rows: int) -> int:
-    "Return the largest number of distinct values that may be treated as categories."
-    limit = MAX_GROUPS
-    if _all_numbers(values):
-        limit = MAX_FLOAT_GROUPS if any(v % 1 for v in values) else MAX_INTEGER_GROUPS
-    return min(limit, max(ALWAYS_ALLOWED_GROUPS, n_rows // MIN_ROWS_PER_GROUP))
-
-
 def _check_categorical(values: list, n_rows: int, what: str, advice: str) -> None:
     "Raise if there are too many values to be categories, and warn if that is in doubt."
+    numeric = all(isinstance(value, int | float) for value in values)
+    limit = MAX_GROUPS
+    if numeric:
+        limit = MAX_FLOAT_GROUPS if any(value % 1 for value in values) else MAX_INTEGER_GROUPS
+    limit = min(limit, max(ALWAYS_ALLOWED_GROUPS, n_rows // MIN_ROWS_PER_GROUP))
     found = f"{what} looks continuous: {len(values)} distinct values in {n_rows} rows."
-    if len(values) > max_categories(values, n_rows):
-        raise ValueError(f"{found} The limit is {MAX_GROUPS} groups. {advice}")
-    if len(values) > MAX_FLOAT_GROUPS and _all_numbers(values):
+    if len(values) > limit:
+        raise ValueError(f"{found} The limit for such a column is {limit} groups. {advice}")
+    if numeric and len(values) > MAX_FLOAT_GROUPS:
         warn(f"{found} Each is taken for a category. {advice}")
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #af1d47b7
@@ -224,17 +217,10 @@ def has_min_size(attribute: Attribute, min_size: int) -> np.ndarray:
 def _absent_combinations(columns: list[Attribute]) -> list[str]:
     "Name the intersectional groups that have no rows."
     seen = set(intersection(columns).groups)
-    named = [
-        list(zip(column.groups, column.anonymised_groups(), strict=True)) for column in columns
-    ]
-
-    def absent() -> Iterator[str]:
-        for combination in product(*named):
-            groups, anonymised = zip(*combination, strict=True)
-            if " & ".join(groups) not in seen:
-                yield " & ".join(anonymised)
-
-    names = list(islice(absent(), MAX_ABSENT_NAMED + 1))
+    combinations = map(" & ".join, product(*(column.groups for column in columns)))
+    anonymised = map(" & ".join, product(*(column.anonymised_groups() for column in columns)))
+    absent = compress(anonymised, (combination not in seen for combination in combinations))
+    names = list(islice(absent, MAX_ABSENT_NAMED + 1))
     if len(names) > MAX_ABSENT_NAMED:
         names[-1] = OTHERS_ABSENT
     return names

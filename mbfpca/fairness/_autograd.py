@@ -53,9 +53,7 @@ class Samples:
 
     def __init__(self, A: ArrayLike, B: ArrayLike, unbiased: bool) -> None:
         self.given = (A, B)
-        rows = read_samples(getval(A), getval(B), unbiased)
-        self.sizes = np.array([len(sample) for sample in rows])
-        self.Z = np.vstack(rows)
+        self.Z, self.sizes = read_samples(getval(A), getval(B), unbiased)
 
     def kernel_sums(self, bandwidth: Bandwidth, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         "Compute the 2 x 2 kernel sums S and, if a sample is traced, the gradient of sum(W * S)."

@@ -8,6 +8,7 @@ __all__ = ['steps_of', 'changed_settings', 'fit_copy', 'seeded']
 # %% ../../nbs/4_internals/fairness/10_pipelines.ipynb #a430a1f6
 from collections.abc import Hashable, Iterator, Mapping
 
+import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
@@ -30,16 +31,11 @@ def steps_of(estimator: BaseEstimator, prefix: str = "") -> Iterator[tuple[str, 
 
 def changed_settings(protection: Protection, pos_label: Hashable) -> dict[str, object]:
     "Collect the settings for reading the groups and the label that differ from their defaults."
-    settings: dict[str, object] = {}
-    if pos_label is not None:
-        settings["pos_label"] = pos_label
-    if protection.intersect != DEFAULT_PROTECTION.intersect:
-        settings["intersect"] = protection.intersect
-    if protection.continuous is not None:
-        settings["continuous"] = protection.continuous
-    if protection.unknown != DEFAULT_PROTECTION.unknown:
-        settings["unknown"] = protection.unknown
-    return settings
+    defaults = vars(DEFAULT_PROTECTION) | {"pos_label": None}
+    given = vars(protection) | {"pos_label": pos_label}
+    return {
+        name: value for name, value in given.items() if not np.array_equal(value, defaults[name])
+    }
 
 
 def fit_copy(

@@ -4,10 +4,9 @@
 
 # %% auto #0
 __all__ = ['CurvaturePairs', 'SUFFICIENT_DECREASE', 'MIN_CONTRACTION', 'MAX_CONTRACTION', 'MAX_LINE_SEARCH_TRIALS', 'MEMORY',
-           'MIN_COSINE', 'Transport', 'Constraints', 'MAX_INNER_ITERATIONS', 'Curvature', 'InnerSolver',
-           'COST_TOLERANCE', 'MAX_WEIGHT_CHANGE', 'MIN_COST', 'Trial', 'Manifold', 'Step', 'lbfgs_steps', 'Stiefel',
-           'autodiff', 'evaluate_checked', 'stack', 'Iterate', 'Solution', 'penalised_steps', 'minimise',
-           'best_iterate', 'LBFGSSolver', 'lbfgs_in_subspace']
+           'MIN_COSINE', 'Constraints', 'MAX_INNER_ITERATIONS', 'Curvature', 'InnerSolver', 'COST_TOLERANCE',
+           'MAX_WEIGHT_CHANGE', 'MIN_COST', 'Stiefel', 'Step', 'lbfgs_steps', 'autodiff', 'evaluate_checked', 'stack',
+           'Iterate', 'Solution', 'penalised_steps', 'minimise', 'best_iterate', 'LBFGSSolver']
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #9c131a99
 from collections import deque
@@ -15,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import autograd
 import numpy as np
@@ -53,113 +52,10 @@ MAX_CONTRACTION = 0.5  # nor leave it nearly as it was
 MAX_LINE_SEARCH_TRIALS = 12  # by then the step is lost in rounding
 
 
-class Trial(NamedTuple):
-    "Holds a trial point of the line search, with its cost and Riemannian gradient."
-
-    cost: float
-    gradient: np.ndarray
-    point: np.ndarray
-
-
-def _line_search(
-    along: Callable[[float], Trial], cost: float, slope: float, t: float
-) -> tuple[float, Trial | None, int]:
-    """Backtrack from the step size `t` until the Armijo condition holds.
-
-    Returns the step size, the accepted trial (None if the search failed) and the number of trials.
-    """
-    for trials in range(1, MAX_LINE_SEARCH_TRIALS + 1):
-        trial = along(t)
-        if trial.cost < cost + SUFFICIENT_DECREASE * t * slope:
-            return t, trial, trials
-        parabola = -t * slope / (2 * (trial.cost - cost - t * slope))
-        t *= min(MAX_CONTRACTION, max(MIN_CONTRACTION, parabola))
-    return t, None, MAX_LINE_SEARCH_TRIALS
-
-# %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #7041de8e
-MEMORY = 20  # curvature pairs kept; they cost little beside one evaluation
-MIN_COSINE = 1e-8  # between s and y; a pair below it would make H indefinite
-
-
-class Manifold(Protocol):
-    "Lists the operations that L-BFGS needs of a manifold, under pymanopt's names."
-
-    def inner_product(self, point: np.ndarray, a: np.ndarray, b: np.ndarray, /) -> float: ...
-    def projection(self, point: np.ndarray, vector: np.ndarray, /) -> np.ndarray: ...
-    def retraction(self, point: np.ndarray, step: np.ndarray, /) -> np.ndarray: ...
-
-
-# Vector transport: (old point, new point, tangent vector at the old) -> tangent vector at the new.
-Transport: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-
-
-class Step(NamedTuple):
-    "Holds the state of L-BFGS after one step."
-
-    point: np.ndarray
-    cost: float
-    gradient_norm: float
-    predicted_decrease: float  # of the cost, by the next step
-    size: float  # of the step that led here
-    evaluations: int  # so far
-
-
-def lbfgs_steps(
-    manifold: Manifold,
-    evaluate: Smooth,
-    point: np.ndarray,
-    pairs: CurvaturePairs,
-    preconditioner: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    transport: Transport | None = None,
-) -> Iterator[Step]:
-    """Run Riemannian L-BFGS from `point`, and yield its state before each step.
-
-    The caller decides when to stop; the generator ends only if no step lowers the cost. `evaluate`
-    returns the cost and the Riemannian gradient, and `pairs` is updated in place. Without a vector
-    `transport`, tangent vectors are treated as vectors of the embedding space, which suits the
-    Stiefel manifold.
-    """
-    embedded = transport is None
-
-    def along(t: float) -> Trial:
-        moved = manifold.retraction(point, t * direction)
-        return Trial(*evaluate(moved), moved)
-
-    cost, gradient = evaluate(point)
-    evaluations = 1
-    size = np.inf
-    inner = partial(manifold.inner_product, point)
-    while True:
-        direction = -_two_loop_recursion(gradient, pairs, inner, partial(preconditioner, point))
-        if embedded:
-            direction = manifold.projection(point, direction)
-        slope = float(inner(gradient, direction))
-        gradient_norm = float(np.sqrt(inner(gradient, gradient)))
-        yield Step(point, cost, gradient_norm, -slope / 2, size, evaluations)
-        if not slope < 0:
-            return
-
-        length = np.sqrt(inner(direction, direction))
-        t = min(1.0, 1 / length) if embedded or not pairs else 1.0
-        t, trial, trials = _line_search(along, cost, slope, t)
-        if trial is None:
-            return
-        evaluations += trials
-        size = t * length
-
-        s = t * direction
-        if transport is not None:
-            carry = partial(transport, point, trial.point)
-            s = carry(s)
-            gradient = carry(gradient)
-            for k, (old_s, old_y, sy) in enumerate(list(pairs)):
-                pairs[k] = (carry(old_s), carry(old_y), sy)
-        y = trial.gradient - gradient
-        cost, gradient, point = trial
-        inner = partial(manifold.inner_product, point)
-        sy = inner(s, y)
-        if sy > MIN_COSINE * size * np.sqrt(inner(y, y)):
-            pairs.append((s, y, sy))
+def _backtrack(t: float, slope: float, change: float) -> float:
+    "Shorten a step of length `t` that changed the cost by `change`, by quadratic interpolation."
+    parabola = -t * slope / (2 * (change - t * slope))
+    return t * min(MAX_CONTRACTION, max(MIN_CONTRACTION, parabola))
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #188dfb02
 class Stiefel:
@@ -176,6 +72,77 @@ class Stiefel:
     def retraction(self, V: np.ndarray, step: np.ndarray) -> np.ndarray:
         "Map `V + step` back to the manifold, by the polar retraction."
         return orthonormalise(V + step)
+
+# %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #d841e0b8
+MEMORY = 20  # curvature pairs kept; they cost little beside one evaluation
+MIN_COSINE = 1e-8  # between s and y; a pair below it would make H indefinite
+
+
+class Step(NamedTuple):
+    "Holds the state of L-BFGS after one step."
+
+    point: np.ndarray
+    cost: float
+    gradient_norm: float
+    predicted_decrease: float  # of the cost, by the next step
+    size: float  # of the step that led here
+    evaluations: int  # so far
+
+
+def lbfgs_steps(
+    manifold: Stiefel,
+    evaluate: Smooth,
+    point: np.ndarray,
+    pairs: CurvaturePairs,
+    preconditioner: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    transport: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None,
+) -> Iterator[Step]:
+    """Run Riemannian L-BFGS from `point`, and yield its state before each step.
+
+    The caller decides when to stop; the generator ends only if no step lowers the cost. `evaluate`
+    returns the cost and the Riemannian gradient, and `pairs` is updated in place. Any other
+    pymanopt manifold can stand for `Stiefel`, if its vector `transport` is given.
+    """
+    cost, gradient = evaluate(point)
+    evaluations = 1
+    size = np.inf
+    inner = partial(manifold.inner_product, point)
+    while True:
+        direction = -_two_loop_recursion(gradient, pairs, inner, partial(preconditioner, point))
+        if transport is None:
+            direction = manifold.projection(point, direction)
+        slope = float(inner(gradient, direction))
+        gradient_norm = float(np.sqrt(inner(gradient, gradient)))
+        yield Step(point, cost, gradient_norm, -slope / 2, size, evaluations)
+        if not slope < 0:
+            return
+
+        length = np.sqrt(inner(direction, direction))
+        t = min(1.0, 1 / length) if transport is None or not pairs else 1.0
+        for _ in range(MAX_LINE_SEARCH_TRIALS):
+            s = t * direction
+            new_point = manifold.retraction(point, s)
+            new_cost, new_gradient = evaluate(new_point)
+            evaluations += 1
+            if new_cost < cost + SUFFICIENT_DECREASE * t * slope:
+                break
+            t = _backtrack(t, slope, new_cost - cost)
+        else:
+            return
+        size = t * length
+
+        if transport is not None:
+            carry = partial(transport, point, new_point)
+            s = carry(s)
+            gradient = carry(gradient)
+            for k, (old_s, old_y, sy) in enumerate(list(pairs)):
+                pairs[k] = (carry(old_s), carry(old_y), sy)
+        y = new_gradient - gradient
+        point, cost, gradient = new_point, new_cost, new_gradient
+        inner = partial(manifold.inner_product, point)
+        sy = inner(s, y)
+        if sy > MIN_COSINE * size * np.sqrt(inner(y, y)):
+            pairs.append((s, y, sy))
 
 # %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #a83d3e3c
 Constraints = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -305,7 +272,6 @@ def penalised_steps(
     preconditioner: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda point, vector: vector,
 ) -> Iterator[tuple[Step, Iterate]]:
     "Run L-BFGS on `cost + rho @ constraints` from `V`, and yield each step and its iterate."
-    manifold = Stiefel()
     cost = np.nan  # this and the values are those of the last point evaluated
     values = np.empty(0)
 
@@ -314,9 +280,9 @@ def penalised_steps(
         cost, gradient = objective(V)
         values, penalty_gradient = constraints(V, rho)
         penalty = float(np.sum(rho * values))
-        return cost + penalty, manifold.projection(V, gradient + penalty_gradient)
+        return cost + penalty, tangent(V, gradient + penalty_gradient)
 
-    steps = lbfgs_steps(manifold, evaluate, V, pairs, preconditioner)
+    steps = lbfgs_steps(Stiefel(), evaluate, V, pairs, preconditioner)
     for step in islice(steps, MAX_INNER_ITERATIONS + 1):
         yield step, Iterate(step.point, float(cost), np.asarray(values), rho, step.evaluations)
 
@@ -366,6 +332,7 @@ class LBFGSSolver:
     constraints: Constraints
     curvature: Curvature | None = None
     tolerance: float = COST_TOLERANCE
+    subspace: np.ndarray | None = None  # an orthonormal basis, in whose span V starts and stays
     rho: np.ndarray | None = field(default=None, init=False)  # at the last restart
 
     def restart(self, V: np.ndarray, rho: np.ndarray) -> None:
@@ -375,7 +342,11 @@ class LBFGSSolver:
         curvature = self.curvature(V, rho) if self.curvature else np.zeros((len(V), len(V)))
         ridge = 2 * (abs(self.objective(V)[0]) + MIN_COST) / V.shape[1]
         ridge = max(ridge, len(V) * np.spacing(curvature.trace()))  # or it is lost in rounding
-        self.inverse = np.linalg.inv(curvature + ridge * np.eye(len(V)))
+        hessian = curvature + ridge * np.eye(len(V))
+        F = self.subspace
+        self.inverse = (
+            np.linalg.inv(hessian) if F is None else F @ np.linalg.solve(F.T @ hessian @ F, F.T)
+        )
 
     def __call__(self, V: np.ndarray, rho: np.ndarray) -> Iterate:
         if self.rho is None or np.maximum(rho / self.rho, self.rho / rho).max() > MAX_WEIGHT_CHANGE:
@@ -387,33 +358,7 @@ class LBFGSSolver:
             size = max(abs(iterate.cost), step.cost - iterate.cost)
             if k and step.predicted_decrease < self.tolerance * size:
                 break
-        return iterate
-
-# %% ../../nbs/4_internals/manifold/02_lbfgs.ipynb #10342862
-def lbfgs_in_subspace(
-    subspace: np.ndarray,
-    objective: Smooth,
-    constraints: Constraints,
-    curvature: Curvature,
-    tolerance: float = COST_TOLERANCE,
-) -> InnerSolver:
-    "Build an `LBFGSSolver` that stays in the span of the orthonormal basis `subspace`."
-
-    def reduced_objective(W: np.ndarray) -> tuple[float, np.ndarray]:
-        cost, gradient = objective(subspace @ W)
-        return cost, subspace.T @ gradient
-
-    def reduced_constraints(W: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values, gradient = constraints(subspace @ W, rho)
-        return values, subspace.T @ gradient
-
-    def reduced_curvature(W: np.ndarray, rho: np.ndarray) -> np.ndarray:
-        return subspace.T @ curvature(subspace @ W, rho) @ subspace
-
-    solver = LBFGSSolver(reduced_objective, reduced_constraints, reduced_curvature, tolerance)
-
-    def solve(V: np.ndarray, rho: np.ndarray) -> Iterate:
-        iterate = solver(subspace.T @ V, rho)
-        return iterate._replace(point=subspace @ iterate.point)
-
-    return solve
+        if self.subspace is None:
+            return iterate
+        # Rounding leaves traces outside the subspace, and trees can read even those.
+        return iterate._replace(point=self.subspace @ (self.subspace.T @ iterate.point))

@@ -8,22 +8,12 @@ __all__ = ['FLOOR_PENALTY_SLOPE', 'RIDGE', 'MIN_RIDGE', 'Objective', 'Variance',
 # %% ../../nbs/4_internals/manifold/01_objectives.ipynb #0dbf44f2
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
-from ._lbfgs import lbfgs_in_subspace
+from ._lbfgs import LBFGSSolver
 from ._stiefel import Smooth, negative_variance, orthonormalise
-
-# %% ../../nbs/4_internals/manifold/01_objectives.ipynb #742f6ec4
-class Objective(Protocol):
-    "Defines a cost to minimise on the Stiefel manifold, such as minus the explained variance."
-
-    def __call__(self, V: np.ndarray, /) -> tuple[float, np.ndarray]:
-        "Return the cost at `V` and its Euclidean gradient."
-
-    def minimiser(self, subspace: np.ndarray, d: int) -> np.ndarray:
-        "Return the `d` orthonormal columns of least cost, in the span of the basis `subspace`."
 
 # %% ../../nbs/4_internals/manifold/01_objectives.ipynb #08d196e2
 @dataclass(frozen=True)
@@ -36,6 +26,7 @@ class Variance:
         return negative_variance(self.covariance)(V)
 
     def minimiser(self, subspace: np.ndarray, d: int) -> np.ndarray:
+        "Return the `d` orthonormal columns of least cost, in the span of the basis `subspace`."
         axes = np.linalg.eigh(subspace.T @ self.covariance @ subspace)[1]
         V = subspace @ axes[:, ::-1][:, :d].copy()
         largest = V[np.abs(V).argmax(axis=0), range(d)]
@@ -115,16 +106,15 @@ class VarianceAndLabel:
         return float(value), variance_scale * gradient - label_scale * explained_gradient
 
     def minimiser(self, subspace: np.ndarray, d: int) -> np.ndarray:
+        "Return the `d` orthonormal columns of least cost, in the span of the basis `subspace`."
         C = subspace.T @ self.label_covariance
         coefficients = np.linalg.solve(subspace.T @ self.regularised @ subspace, C)
         strengths, mixtures = np.linalg.eigh(C.T @ coefficients)
         useful = (coefficients @ mixtures[:, strengths > RIDGE * strengths.max()])[:, ::-1]
         principal = subspace.T @ Variance(self.covariance).minimiser(subspace, d)
         start = np.linalg.qr(np.hstack([useful, principal]))[0][:, :d]
-        refine = lbfgs_in_subspace(
-            subspace,
-            self,
-            constraints=lambda V, rho: (np.zeros(1), 0 * V),
-            curvature=lambda V, rho: 0 * self.covariance,
-        )
+        refine = LBFGSSolver(self, lambda V, rho: (np.zeros(1), 0 * V), subspace=subspace)
         return refine(subspace @ orthonormalise(start), np.ones(1)).point
+
+
+Objective: TypeAlias = Variance | VarianceAndLabel

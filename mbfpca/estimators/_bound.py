@@ -31,7 +31,6 @@ from mbfpca.manifold._lbfgs import (
     LBFGSSolver,
     Solution,
     best_iterate,
-    lbfgs_in_subspace,
     minimise,
 )
 from ..manifold._objectives import Objective, SoftFloor
@@ -229,10 +228,7 @@ def inner_solver(
         inner = removal_solver(mmd, subspace, problem.floor, allow_float32, tolerance)
     else:
         constraints = mmd.exact(rough=allow_float32)
-        if subspace is None:
-            inner = LBFGSSolver(objective, constraints, mmd.curvature, tolerance)
-        else:
-            inner = lbfgs_in_subspace(subspace, objective, constraints, mmd.curvature, tolerance)
+        inner = LBFGSSolver(objective, constraints, mmd.curvature, tolerance, subspace)
 
     def outer_iteration(V: np.ndarray, rho: np.ndarray) -> Iterate:
         iterate = inner(V, rho)

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MIN_PEOPLE', 'MAX_INTEGER_CLASSES', 'MAX_CLASSES', 'RARE_GROUP', 'Table', 'OtherTable', 'Part', 'Cells',
-           'MIN_TEST_PER_STRATUM', 'exact_frame', 'count_people', 'people_in', 'as_frame', 'factorise', 'keep_codes',
-           'check_not_missing', 'Label', 'read_label', 'read_target', 'Attribute', 'Attributes', 'GivenRows', 'Rows',
-           'rows_by_code', 'sizes_of', 'draw', 'allocate_evenly', 'stratified_sample', 'shrink_sample',
+           'MIN_TEST_PER_STRATUM', 'as_frame', 'factorise', 'keep_codes', 'check_not_missing', 'count_people',
+           'people_in', 'Label', 'as_label_column', 'read_label', 'read_target', 'Attribute', 'Attributes', 'GivenRows',
+           'Rows', 'rows_by_code', 'sizes_of', 'draw', 'allocate_evenly', 'stratified_sample', 'shrink_sample',
            'proportional_sample', 'thin', 'split']
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #46dfbafd
@@ -23,17 +23,19 @@ from sklearn.utils import _safe_indexing, indexable  # the first is documented, 
 from .._checks import check_number
 from ._dask import Lazy, paired
 from mbfpca.rows._sources import (
-    MAX_EXACT_INTEGER,
     ColumnLike,
     TableLike,
     as_pandas,
     is_dask,
+    is_rounded,
     plain_values,
 )
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #1d61af3b
-def _checked_weights(sample_weight: ColumnLike, n_rows: int) -> np.ndarray:
+def _checked_weights(sample_weight: ColumnLike | None, n_rows: int) -> np.ndarray:
     "Validate sample weights, and divide them by the largest so that no sum overflows."
+    if sample_weight is None:
+        return np.ones(n_rows)
     values = np.asarray(sample_weight)
     if values.shape not in [(n_rows,), (n_rows, 1)]:
         raise ValueError(
@@ -53,56 +55,12 @@ def _checked_weights(sample_weight: ColumnLike, n_rows: int) -> np.ndarray:
 
 def _with_mean_one(weight: np.ndarray) -> np.ndarray | None:
     "Scale positive weights to a mean of 1, or return None if they are all equal."
-    weight = weight / weight.max()
-    if np.ptp(weight) == 0:
+    if (weight == weight[:1]).all():
         return None
+    weight = weight / weight.max()
     return weight / weight.mean()
 
-# %% ../../nbs/4_internals/rows/01_rows.ipynb #c9d9b608
-def exact_frame(values: ColumnLike) -> pd.DataFrame:
-    "Convert `values` to a DataFrame without rounding large integers to floats."
-    frame = pd.DataFrame(values)
-    if not isinstance(values, list | tuple):
-        return frame
-    large = frame.select_dtypes("floating").abs().max() >= MAX_EXACT_INTEGER
-    for name in large.index[large]:
-        if pd.api.types.is_list_like(values[0]):
-            frame[name] = pd.DataFrame(values, dtype=object)[name]
-        else:
-            frame[name] = pd.Series(values, dtype=object)
-    return frame
-
-
-def _encode_people(ids: ColumnLike, n_rows: int) -> np.ndarray:
-    "Encode each row's person as an integer from 0, given one or more identifier columns."
-    frame = exact_frame(ids) if pd.api.types.is_list_like(ids) else pd.DataFrame()
-    if len(frame) != n_rows or frame.isna().any(axis=None):
-        raise ValueError(
-            f"ids must hold one value for each of the {n_rows} rows, and none may be missing."
-        )
-    return frame.groupby(list(frame), sort=False).ngroup().to_numpy()
-
-# %% ../../nbs/4_internals/rows/01_rows.ipynb #a0d62282
-MIN_PEOPLE = 5  # k-anonymity: naming or averaging fewer people could identify them
-
-
-def count_people(codes: np.ndarray, ids: np.ndarray | None, count: int = 0) -> np.ndarray:
-    """Count the distinct people with each code, like `np.bincount` with `minlength=count`.
-
-    `codes` may have several columns, and -1 is not counted. Without `ids`, each row is a person.
-    """
-    shifted = codes.T.astype(np.int64) + 1
-    if ids is not None:
-        n_people = ids.max(initial=0) + 1
-        shifted = np.unique(shifted * n_people + ids) // n_people
-    return np.bincount(shifted.ravel(), minlength=count + 1)[1:]
-
-
-def people_in(mask: np.ndarray, ids: np.ndarray | None) -> int:
-    "Count the distinct people who have a row in `mask`."
-    return int(mask.sum()) if ids is None else len(np.unique(ids[mask]))
-
-# %% ../../nbs/4_internals/rows/01_rows.ipynb #c0d81181
+# %% ../../nbs/4_internals/rows/01_rows.ipynb #60f2a524
 def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
     "Convert one or more columns to a DataFrame of `n_rows`. `what` names them in errors."
     values = as_pandas(values)
@@ -112,7 +70,9 @@ def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
         raise ValueError(
             f"{what} must hold one value for each row, or a table of such columns; got {values!r:.60}."
         )
-    frame = exact_frame(values)
+    frame = pd.DataFrame(values)
+    if isinstance(values, list | tuple) and any(is_rounded(frame[name]) for name in frame):
+        frame = pd.DataFrame(values, dtype=object)
     if len(frame) != n_rows or not frame.shape[1]:
         raise ValueError(f"{what} has the wrong length: shape {frame.shape} for {n_rows} rows.")
     return frame
@@ -144,6 +104,34 @@ def check_not_missing(codes: np.ndarray, what: str, advice: str = "") -> None:
             f"{what} is missing (NaN, infinite or blank) for {missing.sum()} rows, first at position "
             f"{missing.argmax()}. Give those rows a value, or drop them.{advice}"
         )
+
+# %% ../../nbs/4_internals/rows/01_rows.ipynb #9e86c559
+def _encode_people(ids: ColumnLike, n_rows: int) -> np.ndarray:
+    "Encode each row's person as an integer from 0, given one or more identifier columns."
+    frame = as_frame(ids, "ids", n_rows)
+    person = frame.groupby(list(frame), sort=False).ngroup().to_numpy(int, na_value=-1)
+    check_not_missing(person, "ids")
+    return person
+
+# %% ../../nbs/4_internals/rows/01_rows.ipynb #a0d62282
+MIN_PEOPLE = 5  # k-anonymity: naming or averaging fewer people could identify them
+
+
+def count_people(codes: np.ndarray, ids: np.ndarray | None, count: int = 0) -> np.ndarray:
+    """Count the distinct people with each code, like `np.bincount` with `minlength=count`.
+
+    `codes` may have several columns, and -1 is not counted. Without `ids`, each row is a person.
+    """
+    shifted = codes.T.astype(np.int64) + 1
+    if ids is not None:
+        n_people = ids.max(initial=0) + 1
+        shifted = np.unique(shifted * n_people + ids) // n_people
+    return np.bincount(shifted.ravel(), minlength=count + 1)[1:]
+
+
+def people_in(mask: np.ndarray, ids: np.ndarray | None) -> int:
+    "Count the distinct people who have a row in `mask`."
+    return int(mask.sum()) if ids is None else len(np.unique(ids[mask]))
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #95c523e1
 @dataclass(frozen=True)
@@ -184,6 +172,15 @@ MAX_INTEGER_CLASSES = 20  # integer labels with more distinct values are a quant
 MAX_CLASSES = 200  # each class adds a column to the label matrix
 
 
+def as_label_column(y: ColumnLike | None, n_rows: int, what: str = "y") -> pd.Series:
+    "Convert a label to a Series of plain values. It is named `what` if it has no name."
+    frame = as_frame(y, what, n_rows)
+    if frame.shape[1] != 1:
+        raise ValueError(f"{what} must be one column of labels, not {frame.shape[1]}.")
+    column = plain_values(frame.iloc[:, 0])  # no order of categories may choose the positive one
+    return column if isinstance(column.name, str) else column.rename(what)
+
+
 def read_label(
     y: ColumnLike | Label,
     n_rows: int,
@@ -198,10 +195,7 @@ def read_label(
     """
     if isinstance(y, Label):
         return y
-    frame = as_frame(y, what, n_rows)
-    if frame.shape[1] != 1:
-        raise ValueError(f"{what} must be one column of labels, not {frame.shape[1]}.")
-    column = plain_values(frame.iloc[:, 0])  # no order of categories may choose the positive one
+    column = as_label_column(y, n_rows, what)
     codes, values = factorise(column)
     if not may_be_missing:
         check_not_missing(codes, what)
@@ -211,8 +205,7 @@ def read_label(
     is_quantity = kind == "quantity"
     if kind == "auto" and numeric and len(values) > 2:
         is_quantity = len(values) > MAX_INTEGER_CLASSES or any(value % 1 for value in values)
-    name = column.name if isinstance(column.name, str) else what
-    return Label(codes, values, is_quantity, name)
+    return Label(codes, values, is_quantity, str(column.name))
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #19542c36
 def read_target(y: ColumnLike | Label | None, n_rows: int) -> Label:
@@ -306,17 +299,26 @@ def _subset(values: Part, positions: np.ndarray, n_rows: int) -> Part:
     return _safe_indexing(indexable(values)[0], positions)
 
 
-def _subsets(container: "GivenRows[TableLike] | Rows[TableLike]", rows: np.ndarray) -> list:
-    "Select the same rows of every field of a container, by a mask or by positions."
-    positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-    return [_subset(values, positions, len(container)) for values in vars(container).values()]
+@dataclass(frozen=True)
+class _Container(Generic[Table]):
+    "A table, and further fields with an entry for each of its rows."
+
+    X: Table
+
+    def __len__(self) -> int:
+        return np.shape(self.X)[0]
+
+    def subset(self, rows: np.ndarray) -> Self:
+        "Select the same rows of every field, by a mask or by positions."
+        positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+        parts = {name: _subset(part, positions, len(self)) for name, part in vars(self).items()}
+        return replace(self, **parts)
 
 
 @dataclass(frozen=True)
-class GivenRows(Generic[Table]):
+class GivenRows(_Container[Table]):
     "A table with its groups, target, weights and identifiers, before validation."
 
-    X: Table
     groups: ColumnLike | Attributes | None = None  # a model passes on those that it has read
     y: ColumnLike | Label | None = None
     weight: ColumnLike | None = None
@@ -334,9 +336,6 @@ class GivenRows(Generic[Table]):
         X, given = paired(X, sensitive_features=groups, y=y, sample_weight=weight, ids=ids)
         return GivenRows(X, *given.values())
 
-    def __len__(self) -> int:
-        return np.shape(self.X)[0]
-
     def with_X(self, X: OtherTable) -> "GivenRows[OtherTable]":
         "Replace `X`, keeping the groups, target, weights and identifiers."
         return GivenRows(X, self.groups, self.y, self.weight, self.ids)
@@ -347,25 +346,13 @@ class GivenRows(Generic[Table]):
             return self.with_X(cast(Lazy, self.X).compute())
         return self.with_X(as_pandas(self.X))
 
-    def subset(self, rows: np.ndarray) -> Self:
-        "Select the same rows of every field, by a mask or by positions."
-        return type(self)(*_subsets(self, rows))
-
-    def _has_weight(self) -> np.ndarray:
-        "Mark the rows whose weight is not zero."
-        if self.weight is None:
-            return np.ones(len(self), bool)
-        return _checked_weights(self.weight, len(self)) > 0
-
     def drop_zero_weight(self) -> Self:
         "Drop the rows whose weight is zero."
-        has_weight = self._has_weight()
+        has_weight = _checked_weights(self.weight, len(self)) > 0
         return self if has_weight.all() else self.subset(has_weight)
 
     def nonzero_weight(self) -> np.ndarray | None:
         "Return the non-zero weights scaled to a mean of 1, or None if they are all equal."
-        if self.weight is None:
-            return None
         weight = _checked_weights(self.weight, len(self))
         return _with_mean_one(weight[weight > 0])
 
@@ -373,35 +360,26 @@ class GivenRows(Generic[Table]):
         "Encode the person of each row of non-zero weight, or return None without `ids`."
         if self.ids is None:
             return None
-        return _encode_people(self.ids, len(self))[self._has_weight()]
+        return _encode_people(self.ids, len(self))[_checked_weights(self.weight, len(self)) > 0]
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #dc7163f9
 @dataclass(frozen=True)
-class Rows(Generic[Table]):
+class Rows(_Container[Table]):
     "A table with its groups, target, weights and identifiers, validated and encoded."
 
-    X: Table
     groups: Attributes = field(default_factory=lambda: Attributes([]))
     y: Label | None = None
     weight: np.ndarray | None = None  # positive; None stands for equal weights
     ids: np.ndarray | None = None  # a code for each row's person; None if each row is one
 
-    def __len__(self) -> int:
-        return np.shape(self.X)[0]
-
     def with_X(self, X: OtherTable) -> "Rows[OtherTable]":
         "Replace `X`, keeping the groups, target, weights and identifiers."
         return Rows(X, self.groups, self.y, self.weight, self.ids)
 
-    def subset(self, rows: np.ndarray) -> Self:
-        "Select the same rows of every field, by a mask or by positions."
-        return type(self)(*_subsets(self, rows))
-
     def normalised(self) -> Self:
         "Rescale the weights to a mean of 1 and renumber the people, as after `subset`."
-        weight = None if self.weight is None else _with_mean_one(self.weight)
-        ids = None if self.ids is None else _encode_people(self.ids, len(self))
-        return replace(self, weight=weight, ids=ids)
+        ids = None if self.ids is None else pd.factorize(self.ids)[0]
+        return replace(self, weight=_with_mean_one(self.weights), ids=ids)
 
     @property
     def label(self) -> Label:
@@ -501,10 +479,7 @@ MIN_TEST_PER_STRATUM = 10  # on average; rounding would overweight smaller strat
 
 def _split_strata(codes: Sequence[np.ndarray], share: float) -> np.ndarray:
     "Choose the strata of a split: the combinations of groups or, if too many, the first attribute."
-    joint = np.zeros(len(codes[0]), int)
-    for column in codes:
-        pairs = joint * (column.max() + 2) + column + 1
-        joint = np.unique(pairs, return_inverse=True)[1]
+    joint = pd.Series(codes[0]).groupby(list(codes)).ngroup().to_numpy()
     n_combinations = joint.max() + 1
     if n_combinations < share * len(joint) / MIN_TEST_PER_STRATUM:
         return joint

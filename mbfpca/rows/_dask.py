@@ -93,19 +93,12 @@ def dask_rows(X: Lazy) -> "Array":
     return _with_lengths(X) if np.isnan(X.shape[0]) else X
 
 
-def _restore_columns(part: pd.DataFrame, columns: list | None) -> pd.DataFrame:
-    "Reorder a partition's columns as its frame declares them, which Dask does not ensure."
-    if columns is None or list(part.columns) == columns:
-        return part
-    return part[columns]
-
-
 def _map_frame(
     part: pd.DataFrame, columns: list, function: Callable[..., np.ndarray], names: list
 ) -> pd.DataFrame:
     "Apply an array function to one partition, keeping its index."
-    frame = _restore_columns(part, columns)
-    return pd.DataFrame(function(frame.to_numpy(), columns=columns), frame.index, names)
+    X = part[columns].to_numpy()  # Dask does not ensure the order that the frame declares
+    return pd.DataFrame(function(X, columns=columns), part.index, names)
 
 
 def map_lazily(X: Lazy, function: Callable[..., np.ndarray], names: list) -> Lazy:
@@ -220,7 +213,7 @@ def _first_pass(steps: list[pd.DataFrame], parts: dict[str, pd.DataFrame]) -> di
 def _restore_order(part: pd.DataFrame, first: np.ndarray, columns: list | None) -> pd.DataFrame:
     "Reorder a partition to match the row hashes `first`, raising if its rows differ."
     now = _row_hashes(part)
-    part = _restore_columns(part, columns)
+    part = part if columns is None else part[columns]
     if np.array_equal(now, first):
         return part
     if not np.array_equal(np.sort(now), np.sort(first)):

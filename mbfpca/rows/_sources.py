@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TableLike', 'ColumnLike', 'Matrix', 'ColumnNames', 'MAX_EXACT_INTEGER', 'CHUNK_VALUES', 'CHUNK_ROWS',
            'MAX_CHUNK_VALUES', 'SPARSE_CHUNK_ROWS', 'RowData', 'ChunkResult', 'ChunkFunction', 'unmasked', 'is_dask',
-           'plain_values', 'as_pandas', 'chunks', 'check_finite', 'centre', 'centred_product', 'project',
+           'plain_values', 'is_rounded', 'as_pandas', 'chunks', 'check_finite', 'centre', 'centred_product', 'project',
            'slice_row_data', 'combine', 'map_reduce_in_memory', 'as_matrix', 'dense', 'levels_of', 'total_variance']
 
 # %% ../../nbs/4_internals/rows/02_sources.ipynb #ff1e5c2d
@@ -56,8 +56,8 @@ def plain_values(column: pd.Series) -> pd.Series:
     return column
 
 
-def _is_rounded(integers: pd.Series) -> bool:
-    "Tell whether a missing value turned integers into floats too large to be exact."
+def is_rounded(integers: pd.Series) -> bool:
+    "Tell whether a missing value has turned integers into floats that are too large to be exact."
     return integers.dtype.kind == "f" and integers.abs().max() >= MAX_EXACT_INTEGER
 
 
@@ -67,13 +67,13 @@ def as_pandas(table: TableLike | ColumnLike) -> TableLike | ColumnLike:
         return table
     if isinstance(table, pa.Array | pa.ChunkedArray):
         column = table.to_pandas()
-        if pa.types.is_integer(table.type) and _is_rounded(column):
+        if pa.types.is_integer(table.type) and is_rounded(column):
             return pd.Series(table.to_pylist(), dtype=object)
         return column
     wrapped = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.Series):
         column = plain_values(wrapped.to_pandas()).rename(wrapped.name or None)
-        if wrapped.dtype.is_integer() and _is_rounded(column):
+        if wrapped.dtype.is_integer() and is_rounded(column):
             return pd.Series(wrapped.to_list(), dtype=object, name=column.name)
         # As a timestamp, a date would name another category than the same date in a file.
         return column.dt.date if wrapped.dtype == nw.Date else column

@@ -31,17 +31,11 @@ from ...rows._sources import TableLike, as_pandas
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #552d3177
 def as_numbers(column: pd.Series) -> np.ndarray:
-    "Convert a column to float64, with NaN where it is empty. Raise on any other non-finite value."
+    "Convert a column of numbers to float64, with NaN where it is empty."
     if getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32:
         decimals = pa.array(column.to_numpy(np.float32, na_value=np.nan)).cast(pa.string())
-        column = pd.Series(decimals.cast(pa.float64()).to_numpy(), column.index, name=column.name)
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = ~np.isfinite(values) & column.notna().to_numpy()
-    if bad.any():
-        raise ValueError(
-            f"Column {column.name!r} should hold finite numbers, but has {column[bad].tolist()[0]!r}."
-        )
-    return values
+        return decimals.cast(pa.float64()).to_numpy()
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -167,9 +161,9 @@ class KnownValues:
     "Matches values to known categories, even if a file reader has changed the type of either."
 
     def __init__(self, known: Sequence[str]) -> None:
-        # An exact match comes first, since `known` may hold two spellings of one value.
-        self.as_written = {name: k for k, name in enumerate(known)}
-        self.spelt = {spelling(name): k for k, name in enumerate(known)} | self.as_written
+        # A name as it is written comes first, since `known` may hold two spellings of one value.
+        self.exact = {spelling(name): k for k, name in enumerate(known)}
+        self.exact |= {name: k for k, name in enumerate(known)}
         self.once_typed: defaultdict[str, set[int]] = defaultdict(set)
         self.once_rounded: defaultdict[float, set[int]] = defaultdict(set)
         for k, name in enumerate(map(spelling, known)):
@@ -181,17 +175,16 @@ class KnownValues:
         "Find the indices of the categories that may be this value under another type."
         text = spelling(value)
         found = set(self.once_typed.get(text, ()))
-        found |= {self.spelt[form] for form in (text, typed_spelling(text)) if form in self.spelt}
+        found |= {self.exact[form] for form in (text, typed_spelling(text)) if form in self.exact}
         if isinstance(value, float):
             found |= self.once_rounded.get(value, set())
         return found
 
     def position(self, value: object) -> int:
         "Return the index of the value's own category, or else of its only candidate, or else -1."
-        if value is not None and str(value).strip() in self.as_written:
-            return self.as_written[str(value).strip()]
-        if spelling(value) in self.spelt:
-            return self.spelt[spelling(value)]
+        for text in ("" if value is None else str(value).strip(), spelling(value)):
+            if text in self.exact:
+                return self.exact[text]
         found = self.candidates(value)
         return found.pop() if len(found) == 1 else -1
 
@@ -255,15 +248,6 @@ MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "--", ".", "<na>", "\\n"}
 UNITS = "$£€¥₹%"
 
 
-def _typed_number(value: object) -> float:
-    "Return the value as a float if it is typed as a number, and else NaN."
-    if isinstance(value, np.floating):
-        return float(str(value))
-    if isinstance(value, int | float | np.number | Decimal):
-        return float(value)
-    return np.nan
-
-
 @dataclass(frozen=True)
 class Values:
     "Holds the distinct values of a column, so that each is parsed once. The last is the empty one."
@@ -278,7 +262,8 @@ class Values:
         codes, values = distinct_values(column)
         words = [value if isinstance(value, str) else spelling(value) for value in values]
         text = pd.Series(words, dtype=TEXT).str.strip()
-        typed = np.array([_typed_number(value) for value in values])
+        is_typed = [isinstance(value, int | float | np.number | Decimal) for value in values]
+        typed = text.where(is_typed, "nan").replace(BITS).to_numpy(float)
         return cls(codes, text, typed)
 
     def looks_numeric(self, empty: np.ndarray) -> bool:
@@ -366,7 +351,7 @@ class Notation:
             return column
         if column.dtype.kind in "iu":  # as floats, long whole numbers would lose digits
             column = column.convert_dtypes()
-        if holds_numbers(column) and np.isfinite(column.dropna().astype(float)).all():
+        if holds_numbers(column):
             return column.mask(np.isin(as_numbers(column), self.codes()))
         values = Values.of(column)
         empty = values.text.map(spelling).isin(map(spelling, self.words)).to_numpy(bool)

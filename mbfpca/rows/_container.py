@@ -81,13 +81,9 @@ def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
 def factorise(column: pd.Series) -> tuple[np.ndarray, list]:
     "Encode a column as codes and sorted values. NaN, infinity and blank text get -1."
     codes, uniques = pd.factorize(column, sort=True)
-    if uniques.dtype.kind == "f":
-        real = np.isfinite(uniques.to_numpy(float))
-    else:
-        real = np.array(
-            [str(v).strip() != "" and v not in (np.inf, -np.inf) for v in uniques], bool
-        )
-    return keep_codes(codes, real), uniques[real].tolist()
+    values = uniques.tolist()
+    real = [bool(v.strip()) if isinstance(v, str) else v not in (np.inf, -np.inf) for v in values]
+    return keep_codes(codes, np.array(real, bool)), list(compress(values, real))
 
 
 def keep_codes(codes: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ __all__ = ['Lazy', 'FAN_IN', 'Frame', 'Steps', 'CHANGING_ROWS', 'map_reduce', 'd
 # %% ../../nbs/4_internals/rows/04_dask.ipynb #59402367
 from collections.abc import Callable, Iterator
 from functools import reduce
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, starmap
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
@@ -38,12 +38,6 @@ Lazy: TypeAlias = "Array | DataFrame"
 FAN_IN = 4  # sums added by one task; a wider tree holds more of them in memory at once
 
 
-def _map_reduce_block(block: Matrix, visit: ChunkFunction, row_data: RowData) -> ChunkResult:
-    "Apply `visit` to the chunks of one Dask block."
-    matrix = block if isinstance(block, np.ndarray) else block.tocsr()
-    return map_reduce_in_memory(matrix, visit, row_data)
-
-
 def map_reduce(X: "Matrix | Array", visit: ChunkFunction, row_data: RowData) -> ChunkResult:
     "Apply `visit` to each chunk of a dense, sparse or Dask matrix, and combine the results."
     if not is_dask(X):
@@ -52,11 +46,11 @@ def map_reduce(X: "Matrix | Array", visit: ChunkFunction, row_data: RowData) -> 
 
     array = cast("Array", X)
     shared = delayed(visit, pure=False)
-    spans = pairwise(np.cumsum([0, *array.chunks[0]]))
+    spans = starmap(slice, pairwise(np.cumsum([0, *array.chunks[0]])))
     parts = [
-        delayed(_map_reduce_block)(block, shared, slice_row_data(row_data, slice(start, stop)))
-        for block, (start, stop) in zip(array.to_delayed().ravel(), spans, strict=True)
-        if stop > start
+        delayed(map_reduce_in_memory)(block, shared, slice_row_data(row_data, rows))
+        for block, rows in zip(array.to_delayed().ravel(), spans, strict=True)
+        if rows.stop > rows.start
     ]
     while len(parts) > 1:
         parts = [

@@ -162,6 +162,7 @@ def combine(first: ChunkResult, second: ChunkResult) -> ChunkResult:
 
 def map_reduce_in_memory(X: Matrix, visit: ChunkFunction, row_data: RowData) -> ChunkResult:
     "Apply `visit` to each chunk of an in-memory matrix, and combine the results."
+    X = X if isinstance(X, np.ndarray) else X.tocsr()  # a block of Dask's may have any format
     return reduce(combine, (visit(X[rows], slice_row_data(row_data, rows)) for rows in chunks(X)))
 
 # %% ../../nbs/4_internals/rows/02_sources.ipynb #ca64497c

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['MAX_RANGES', 'CHI2_PER_CUT', 'CHI2_FIRST_CUT', 'MIN_RANGE_ROWS', 'MIN_RANGE_SHARE', 'RANGES_OF_SPARSE_COLUMN',
            'N_QUANTILE_RANGES', 'EMPTY', 'OTHER', 'MAX_Z_SCORE', 'centred_label', 'effective_people',
-           'frequent_categories', 'shortest_decimal_between', 'design_effect', 'find_cuts', 'range_names', 'Partition',
-           'fit_partitions', 'Bins', 'TableEncoder']
+           'frequent_categories', 'shortest_decimal_between', 'design_effect', 'find_cuts', 'range_names',
+           'Discretiser', 'Bins', 'TableEncoder']
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #667cb222
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from itertools import compress, pairwise
+from itertools import accumulate, compress, pairwise, starmap
 from typing import ClassVar, Self
 
 import numpy as np
@@ -24,14 +24,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from ..._format import SaveMixin
-from mbfpca.rows._container import (
-    MIN_PEOPLE,
-    Label,
-    Rows,
-    count_people,
-    people_in,
-    read_target,
-)
+from ...rows._container import MIN_PEOPLE, Label, Rows, count_people, people_in, read_target
 from ...rows._sources import ColumnLike, TableLike
 from ._reader import ColumnReader
 from ._unseen import find_blank_and_new, warn_of_unseen
@@ -187,66 +180,65 @@ def range_names(cuts: list[float]) -> list[str]:
     inner = [f"{low:.15g} to {high:.15g}" for low, high in pairwise(cuts)]
     return [f"under {cuts[0]:.15g}", *inner, f"{cuts[-1]:.15g} or more"]
 
-# %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #4469894a
-@dataclass(frozen=True)
-class Partition:
-    "Assigns each value of one column to a category, or to a range between cuts."
+# %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #6de49ed9
+class Discretiser(SaveMixin, BaseEstimator, ABC):
+    "Base class of the encodings that place a row in a category, or in a range between cuts."
 
-    categories: list[str] | None  # None for numbers
-    cuts: list[float]
-    any_case: bool = True  # whether a category matches in another letter case
+    saved_fields: ClassVar[dict[str, type]] = {
+        "categories_": dict,  # of each column, or None for numbers
+        "cuts_": dict,  # of each column that has ranges
+        "any_case_": bool,  # whether a category matches in another letter case
+    }
 
-    @property
-    def size(self) -> int:
-        "Count the ranges or categories."
-        return len(self.cuts) + 1 if self.categories is None else len(self.categories)
+    def _learn(
+        self, table: pd.DataFrame, cut: Container[str], label: Label | None, ids: np.ndarray | None
+    ) -> None:
+        "Learn the categories, among them the empty text, and the cuts of the numbers in `cut`."
+        self.categories_: dict[str, list[str] | None] = dict.fromkeys(table)
+        self.cuts_: dict[str, list[float]] = {}
+        self.any_case_ = True
+        for name, column in table.items():
+            if not holds_numbers(column):
+                self.categories_[name] = frequent_categories(column, ids)
+            elif name in cut:
+                self.cuts_[name] = find_cuts(as_numbers(column), label, ids)
 
-    def positions(self, column: pd.Series) -> np.ndarray:
-        "Return the index of each row's range or category, or -1 if it has none."
-        if self.categories is not None:
-            return category_positions(column, self.categories, self.any_case)
+    def _positions(self, column: pd.Series, categories: list[str] | None) -> np.ndarray:
+        "Return the index of each row among the `categories`, or else the column's ranges, or -1."
+        if categories is not None:
+            return category_positions(column, categories, self.any_case_)
         values = as_numbers(column)
-        ranges = np.searchsorted(self.cuts, values, "right")
+        ranges = np.searchsorted(self.cuts_[str(column.name)], values, "right")
         return np.where(np.isnan(values), -1, ranges)
 
-# %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #d65c34e1
-def fit_partitions(
-    table: pd.DataFrame, binned: Container[str], label: Label | None, ids: np.ndarray | None
-) -> tuple[dict[str, list[str] | None], dict[str, list[float]]]:
-    """Learn each column's categories (None for numbers), and the cuts of the numbers in `binned`.
+    @abstractmethod
+    def values(self, name: str) -> list[str]:
+        "Name the bins, or the encoded columns, that a column becomes."
 
-    The empty text is among the categories if enough people have it.
-    """
-    categories: dict[str, list[str] | None] = {}
-    cuts = {}
-    for name, column in table.items():
-        if not holds_numbers(column):
-            categories[name] = frequent_categories(column, ids)
-            continue
-        categories[name] = None
-        if name in binned:
-            cuts[name] = find_cuts(as_numbers(column), label, ids)
-    return categories, cuts
+    def describe(self) -> pd.DataFrame:
+        "Tabulate the `values` of all the columns, each with its column."
+        pairs = [(name, value) for name in self.categories_ for value in self.values(name)]
+        return pd.DataFrame(pairs, columns=["column", "value"])
+
+    def spans(self) -> dict[str, slice]:
+        "Map each column to the slice of its `values`, which are numbered through all the columns."
+        ends = accumulate((len(self.values(name)) for name in self.categories_), initial=0)
+        return dict(zip(self.categories_, starmap(slice, pairwise(ends)), strict=True))
 
 # %% ../../../nbs/5_tables/internals/columns/03_encoding.ipynb #e129c03e
 EMPTY = "(empty)"
 OTHER = "(any other)"
 
 
-class Bins(SaveMixin, BaseEstimator):
+class Bins(Discretiser):
     """Discretises a table: each row falls in exactly one bin of each column.
 
     A bin is a category, a range of numbers, the empty value, or the pool of rare and unseen
-    categories. Bins are numbered consecutively through all the columns.
+    categories. `shares_` holds each bin's share of the fit's rows.
     """
 
     saved_as: ClassVar[str] = "bins"
-    saved_fields: ClassVar[dict[str, type]] = {
-        "categories_": dict,  # of each column, or None for numbers
-        "cuts_": dict,  # of each column of numbers
-        "shares_": np.ndarray,  # of the fit's rows, in each bin
-        "any_case_": bool,  # as in `Partition`
-    }
+    saved_fields: ClassVar[dict[str, type]] = Discretiser.saved_fields | {"shares_": np.ndarray}
 
     def fit(
         self,
@@ -256,19 +248,12 @@ class Bins(SaveMixin, BaseEstimator):
         ids: np.ndarray | None = None,
     ) -> Self:
         "Learn the bins of a table from `ColumnReader`. `ids` numbers the person of each row."
-        self.categories_, self.cuts_ = fit_partitions(table, table.columns, label, ids)
+        self._learn(table, table.columns, label, ids)
         for known in self.categories_.values():
             if known and "" in known:  # every column has a bin for empty values anyway
                 known.remove("")
-        self.any_case_ = True
         self.shares_ = self.shares(table, weight)
         return self
-
-    def _partition(self, name: str) -> Partition:
-        known = self.categories_[name]
-        if known is None:
-            return Partition(None, self.cuts_[name])
-        return Partition([*known, ""], [], self.any_case_)
 
     def values(self, name: str) -> list[str]:
         "Name the bins of a column. The last takes the rows that fall in no other."
@@ -285,21 +270,6 @@ class Bins(SaveMixin, BaseEstimator):
         cuts = self.cuts_[name]
         return f"{len(cuts) + 1} ranges" if cuts else "1 range"
 
-    def describe(self) -> pd.DataFrame:
-        "Tabulate the column and the name of every bin."
-        bins = [(name, value) for name in self.categories_ for value in self.values(name)]
-        return pd.DataFrame(bins, columns=["column", "value"])
-
-    def spans(self) -> dict[str, slice]:
-        "Map each column to the slice of its bin numbers."
-        spans = {}
-        start = 0
-        for name in self.categories_:
-            stop = start + self._partition(name).size + 1
-            spans[name] = slice(start, stop)
-            start = stop
-        return spans
-
     def pools(self) -> list[int]:
         "List the numbers of the bins that hold rare and unseen categories."
         return [span.stop - 1 for name, span in self.spans().items() if name not in self.cuts_]
@@ -309,7 +279,8 @@ class Bins(SaveMixin, BaseEstimator):
         spans = {name: span for name, span in self.spans().items() if name in table}
         codes = np.empty((len(table), len(spans)), np.int32, order="F")
         for j, (name, span) in enumerate(spans.items()):
-            position = self._partition(name).positions(table[name])
+            known = self.categories_[name]
+            position = self._positions(table[name], None if known is None else [*known, ""])
             codes[:, j] = np.where(position < 0, span.stop - 1, span.start + position)
         return codes
 
@@ -337,21 +308,18 @@ def _winsorised_mean_and_std(values: np.ndarray) -> tuple[float, float]:
     return scaler.mean_[0], scaler.scale_[0]
 
 
-class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
+class TableEncoder(TransformerMixin, Discretiser):
     """Standardises the numbers of a table, and one-hot encodes its categories.
 
     Each encoded column is (value - mean_) / scale_, or 0 where `scale_` is 0.
     """
 
     saved_as: ClassVar[str] = "table_encoder"
-    saved_fields: ClassVar[dict[str, type]] = {
+    saved_fields: ClassVar[dict[str, type]] = Discretiser.saved_fields | {
         "reader_": ColumnReader,
-        "categories_": dict,  # of each column, or None for numbers
-        "cuts_": dict,  # of each column that has ranges
         "mean_": np.ndarray,
         "scale_": np.ndarray,
         "limit_": float,  # where numbers are clipped, in standard deviations
-        "any_case_": bool,  # as in `Partition`
         "blanked_": dict,  # by column, the ends of each range whose numbers are read as empty
     }
 
@@ -376,30 +344,23 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
         self.reader_ = reader
         # Ranges of two values would only repeat the number.
         binned = [] if label is None else table.columns[table.nunique() > 2]
-        self.categories_, cuts = fit_partitions(table, binned, label, ids)
-        self.cuts_ = {name: own for name, own in cuts.items() if own}
+        self._learn(table, binned, label, ids)
+        self.cuts_ = {name: cuts for name, cuts in self.cuts_.items() if cuts}
 
-        scalings = []  # the mean and the scale of each encoded column
-        for name, known in self.categories_.items():
-            if known is None:
-                scalings.append(_winsorised_mean_and_std(as_numbers(people[name])))
-            else:
-                codes, _ = category_codes(table[name])
-                varies = np.ptp(codes) > 0
-                scalings += [(0.0, float(varies))] * len(known)
-            if name in self.cuts_:
-                scalings += [(0.0, 1.0)] * (len(self.cuts_[name]) + 1)
-        if not scalings:
-            raise ValueError("X has no column that can be used.")
-        if not any(scale for _, scale in scalings):
+        self.mean_ = np.zeros(len(self.describe()))
+        self.scale_ = np.ones(len(self.mean_))
+        for name, span in self.spans().items():
+            if self.categories_[name] is None:
+                mean_and_std = _winsorised_mean_and_std(as_numbers(people[name]))
+                self.mean_[span.start], self.scale_[span.start] = mean_and_std
+            elif table[name].nunique(dropna=False) == 1:
+                self.scale_[span] = 0
+        if not self.scale_.any():
             raise ValueError(
                 f"X has no variance once values of under {MIN_PEOPLE} people are set aside: "
                 f"its {len(table)} training rows are too few, or too alike."
             )
-        self.mean_ = np.array([mean for mean, _ in scalings])
-        self.scale_ = np.array([scale for _, scale in scalings])
         self.limit_ = MAX_Z_SCORE
-        self.any_case_ = True
         self.blanked_: dict[str, list[list[float]]] = {}
         return self
 
@@ -438,13 +399,12 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
     def _blocks(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the column index and the value of each row's one entry, for each block of columns.
 
-        A block is one standardised number, or the one-hot columns of one partition.
+        A block is one standardised number, or the one-hot columns of one column's categories or ranges.
         """
         divisors = self._divisors()
-        stop = 0
-        for name, known in self.categories_.items():
-            first = stop  # of the block's encoded columns
-            stop += len(self._encoded_names(name))
+        for name, span in self.spans().items():
+            known = self.categories_[name]
+            first = span.start  # of the block's encoded columns
             if name not in table or known == []:  # the second has only rare values
                 continue
             column = table[name]
@@ -462,7 +422,7 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
                     continue
                 column = pd.Series(values, name=name)
 
-            position = Partition(known, self.cuts_.get(name, []), self.any_case_).positions(column)
+            position = self._positions(column, known)
             place = first + np.maximum(position, 0)
             yield place, (position >= 0) / divisors[place]
 
@@ -472,18 +432,15 @@ class TableEncoder(SaveMixin, TransformerMixin, BaseEstimator):
 
     def sources(self) -> pd.Series:
         "Map the name of each encoded column to the table's column that it comes from."
-        encoded = []
-        sources = []
-        for name in self.categories_:
-            own = self._encoded_names(name)
-            encoded += own
-            sources += [name] * len(own)
-        names = pd.Series(encoded)
-        again = names.groupby(names).cumcount()  # a column "a=b" beside a category "b" of "a"
-        unique = names.mask(again > 0, names + " (" + again.astype(str) + ")")
-        return pd.Series(sources, unique.tolist())
+        encoded = self.describe()
+        again = encoded.groupby("value").cumcount()  # a column "a=b" beside a category "b" of "a"
+        names = [
+            f"{name} ({k})" if k else name for name, k in zip(encoded.value, again, strict=True)
+        ]
+        return encoded.column.set_axis(names).rename(None)
 
-    def _encoded_names(self, name: str) -> list[str]:
+    def values(self, name: str) -> list[str]:
+        "Name the encoded columns that a column becomes."
         known = self.categories_[name]
         if known is not None:
             return [f"{name}={category or EMPTY}" for category in known]

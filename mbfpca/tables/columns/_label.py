@@ -23,19 +23,18 @@ from mbfpca.rows._container import (
     MIN_PEOPLE,
     GivenRows,
     Label,
-    as_frame,
+    as_label_column,
     count_people,
     people_in,
     read_label,
     read_target,
 )
-from ...rows._sources import plain_values
 from mbfpca.tables.columns._reader import (
     MAX_LISTED_VALUES,
     ColumnProblem,
     ColumnReader,
-    as_list,
-    locate_first,
+    describe_cells,
+    names_of,
     read_classes,
     read_numbers,
     report,
@@ -46,24 +45,19 @@ from ._values import Notation, Values, category_positions, is_outlier, spelling
 # %% ../../../nbs/5_tables/internals/columns/06_label.ipynb #d74ed6fe
 def label_column(rows: GivenRows[pd.DataFrame]) -> pd.Series:
     "Return the label as it was given, as a named Series with the table's index."
-    frame = as_frame(rows.y, "y", len(rows))
-    if frame.shape[1] != 1:
-        raise ValueError(f"y must be one column of labels, not {frame.shape[1]}.")
-    name = frame.columns[0] if isinstance(frame.columns[0], str) else "y"
-    return plain_values(frame.iloc[:, 0]).rename(name).set_axis(rows.X.index)
+    return as_label_column(rows.y, len(rows)).set_axis(rows.X.index)
 
 
 def _parse_if_numeric(
     column: pd.Series, notation: Notation, kind: str, problems: list[ColumnProblem]
 ) -> pd.Series:
     "Parse a label of text as numbers if that is what it holds, and else return it unchanged."
-    values = Values.of(column)
-    _, empty = notation.read(values, values.unit())
-    count = (~empty).sum()
-    if kind != "quantity" and (count <= 2 or not values.looks_numeric(empty)):
+    values = Values(column, notation)
+    count = (~values.empty).sum()
+    if kind != "quantity" and (count <= 2 or not values.looks_numeric()):
         return column
     found: list[ColumnProblem] = []
-    numbers = read_numbers(column, notation, values.unit(), found)
+    numbers = read_numbers(column, notation, values.unit, found)
     if not found:
         return numbers.convert_dtypes()
     if kind == "quantity" or count > MAX_INTEGER_CLASSES:
@@ -85,12 +79,11 @@ def read_label_values(
 
     `kind` and `unlabelled` are the model's `label_kind` and `unlabelled`.
     """
-    notation = reader.notation(str(column.name))
-    as_written = column.name in as_list(reader.categorical)
-    if column.dtype.kind not in "iufb" and not as_written and kind != "classes":
-        column = _parse_if_numeric(column, notation, kind, problems)
+    is_classes = kind == "classes" or column.name in names_of(reader.categorical)
+    if column.dtype.kind not in "iufb" and not is_classes:
+        column = _parse_if_numeric(column, reader.notation(column.name), kind, problems)
     if_empty = {"unlabelled": "ignore"} if unlabelled == "error" else None
-    return read_classes(column, notation, as_written, if_empty, problems)
+    return read_classes(column, reader, if_empty, problems)
 
 # %% ../../../nbs/5_tables/internals/columns/06_label.ipynb #45b4aa32
 CODE_PATTERN = re.compile(r"-?(9+[5-8]?|7{2,}|8{2,})(\.9+)?|-[1-9]")
@@ -245,10 +238,8 @@ class LabelRecord:
             positions = np.where(unseen, rare, positions)
         elif unseen.any():
             quoted = [spelling(value) for value in values[unseen].unique()[:MAX_LISTED_VALUES]]
-            text = (
-                f"{locate_first(column, unseen)} is a label that the fit never saw. "
-                f"Its classes were {self.classes}, and these are not among them: {quoted}."
-            )
+            text = describe_cells(column, unseen, "is a label that the fit never saw")
+            text += f" Its classes were {self.classes}, and these are not among them: {quoted}."
             problems.append(ColumnProblem(text))
         report(problems)
         return self.coded(positions)
@@ -301,11 +292,11 @@ def fit_label(
                 f"so {pos_label!r} cannot be its positive class."
             )
         label = replace(label, is_quantity=False)
+    label = read_target(label, len(given))
     if label.is_quantity:
         refuse_no_answer_codes(label, kind)
-        return read_target(label, len(given)), LabelRecord(label.name, True, [], None)
+        return label, LabelRecord(label.name, True, [], None)
 
-    label = read_target(label, len(given))
     codes, first_rows = np.unique(label.codes, return_index=True)
     as_given = [_savable(given.iloc[row]) for row in first_rows[codes >= 0]]
     if pos_label is None:

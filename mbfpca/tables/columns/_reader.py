@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_CATEGORIES', 'MAX_LISTED_VALUES', 'STYLES', 'MAX_UNASKED_CATEGORIES', 'BAD_CELL_ADVICE', 'Codes', 'Missing',
-           'ColumnProblem', 'ColumnProblems', 'report', 'locate_first', 'describe_cells', 'read_numbers',
-           'as_categories', 'spelling_variants', 'read_classes', 'as_list', 'names_of', 'one_column', 'ColumnReader']
+           'ColumnProblem', 'ColumnProblems', 'report', 'describe_cells', 'read_numbers', 'as_list', 'names_of',
+           'as_categories', 'one_column', 'ColumnReader', 'spelling_variants', 'read_classes']
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #a228c7f2
 import reprlib
@@ -20,13 +20,13 @@ from sklearn.base import BaseEstimator
 
 from ..._checks import check_choice, require_columns
 from ..._format import SaveMixin
+from ...rows._sources import plain_values
 from mbfpca.tables.columns._values import (
     MARKS,
     Notation,
     Values,
     as_numbers,
     category_codes,
-    has_ambiguous_point,
     holds_booleans,
     holds_numbers,
 )
@@ -83,24 +83,17 @@ def report(problems: list[ColumnProblem]) -> None:
         raise ColumnProblems(problems)
 
 
-def locate_first(column: pd.Series, bad: np.ndarray) -> str:
-    "Name the row and column of the first `bad` value, and quote it briefly."
-    row = int(np.argmax(bad))
-    value = "" if column.isna().iloc[row] else str(column.iloc[row])
-    place = f"{column.index.name or 'row'} {column.index[row]}"
-    return f"{place}, column {column.name!r}: {reprlib.repr(value)}"
-
-
 def describe_cells(column: pd.Series, bad: np.ndarray, fault: str) -> str:
-    "Say what is wrong with the first `bad` cell, and list the rows of any others."
-    text = f"{locate_first(column, bad)} {fault}."
-    if bad.sum() == 1:
+    "Quote the first `bad` cell and say what is wrong with it, and list the rows of any others."
+    cells = column[bad]
+    value = "" if cells.isna().iloc[0] else str(cells.iloc[0])
+    row = column.index.name or "row"
+    text = f"{row} {cells.index[0]}, column {column.name!r}: {reprlib.repr(value)} {fault}."
+    if len(cells) == 1:
         return text
-    places = ", ".join(map(str, column.index[bad][:MAX_LISTED_VALUES]))
-    more = ", ..." if bad.sum() > MAX_LISTED_VALUES else ""
-    return (
-        f"{text} There are {bad.sum():,} such cells ({column.index.name or 'row'}s {places}{more})."
-    )
+    places = ", ".join(map(str, cells.index[:MAX_LISTED_VALUES]))
+    more = ", ..." if len(cells) > MAX_LISTED_VALUES else ""
+    return f"{text} There are {len(cells):,} such cells ({row}s {places}{more})."
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #6eed1589
 # The usual ways to write a number. The first two both read 1,234.
@@ -122,15 +115,14 @@ def _ambiguous_mark(cause: str, mark: str) -> ColumnProblem:
     )
 
 
-def _parsing_problems(
-    column: pd.Series, values: Values, bad: np.ndarray, empty: np.ndarray, unit: str, advice: str
-) -> Iterator[ColumnProblem]:
-    "Describe the `bad` values: those that another style would parse, and then the rest."
-    is_read = np.isfinite([Notation((), **style).parse(values.text, unit) for style in STYLES])
-    readable = is_read.any(axis=0) & ~empty & np.isnan(values.typed)
+def _parsing_problems(column: pd.Series, values: Values, advice: str) -> Iterator[ColumnProblem]:
+    "Describe the values that are no numbers: those that another style would parse, and the rest."
+    bad = ~values.empty & ~np.isfinite(values.numbers)
+    is_read = np.isfinite([Notation(**style).parse(values.text, values.unit) for style in STYLES])
+    readable = is_read.any(axis=0) & ~values.empty & ~values.is_typed
     styles = [style for style, read in zip(STYLES, is_read, strict=True) if read[readable].all()]
     if styles and (bad & readable).any():
-        text = f"{locate_first(column, (bad & readable)[values.codes])} is not a number."
+        text = describe_cells(column, (bad & readable)[values.codes], "is not a number")
         is_ambiguous = styles[:2] == STYLES[:2]
         yield _ambiguous_mark(text, ",") if is_ambiguous else ColumnProblem(text, styles[0])
         bad = bad & ~readable
@@ -145,88 +137,27 @@ def _parsing_problems(
 def read_numbers(
     column: pd.Series,
     notation: Notation,
-    unit: str,
+    unit: str | None,
     problems: list[ColumnProblem],
     advice: str = "",
 ) -> pd.Series:
     """Parse a column as numbers, and add what fails to `problems`. Empty and bad cells are NaN.
 
-    `advice` ends the description of cells that are no numbers.
+    `unit` is as in `Values`, and `advice` ends the description of cells that are no numbers.
     """
     if column.dtype.kind in "iuf" and not np.isinf(column.to_numpy(float, na_value=np.nan)).any():
-        numbers = as_numbers(column)
-        numbers = np.where(np.isin(numbers, notation.codes()), np.nan, numbers)
-        return pd.Series(numbers, column.index, name=column.name)
+        return pd.Series(as_numbers(notation.blank(column)), column.index, name=column.name)
 
-    values = Values.of(column)
-    numbers, empty = notation.read(values, unit)
-    ambiguous = has_ambiguous_point(values, numbers, notation)
-    bad = ~empty & ~np.isfinite(numbers)
-    if bad.any():
-        problems += _parsing_problems(column, values, bad, empty, unit, advice)
+    values = Values(column, notation, unit)
+    is_number = np.isfinite(values.numbers)
+    ambiguous = values.ambiguous_points() & (not (notation.decimal or notation.thousands))
+    if not (is_number | values.empty).all():
+        problems += _parsing_problems(column, values, advice)
     elif ambiguous.any():
-        text = f"{locate_first(column, ambiguous[values.codes])} can be read in two ways."
+        text = describe_cells(column, ambiguous[values.codes], "can be read in two ways")
         problems.append(_ambiguous_mark(text, "."))
-    numbers = np.where(bad | ambiguous, np.nan, numbers)
+    numbers = np.where(is_number & ~ambiguous, values.numbers, np.nan)
     return pd.Series(numbers[values.codes], column.index, name=column.name)
-
-# %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #764f4817
-def as_categories(column: pd.Series, notation: Notation) -> pd.Series:
-    "Convert a column to categories, each in one spelling. An empty value is missing."
-    codes, names = category_codes(notation.blank(column))
-    categories = pd.Categorical.from_codes(codes - 1, pd.Index(names[1:], dtype=object))
-    return pd.Series(categories, column.index, name=column.name)
-
-
-def spelling_variants(names: Iterable[str]) -> list[str]:
-    "List the values that repeat an earlier one but for case, Unicode form or a final full stop."
-    values = pd.Series(list(names), dtype=object)
-    plain = values.map(lambda value: unicodedata.normalize("NFKC", value).casefold().rstrip("."))
-    return values[plain.duplicated()].tolist()
-
-
-def read_classes(
-    column: pd.Series,
-    notation: Notation,
-    as_written: bool,
-    if_empty: Mapping[str, object] | None,
-    problems: list[ColumnProblem],
-) -> pd.Series:
-    """Read a column of groups, labels or identifiers, and add what is wrong to `problems`.
-
-    Numbers stay numbers. `if_empty` holds the settings that would allow an empty value, and is
-    None if one is allowed. Unless `as_written`, marks such as "NA" and spelling variants are problems.
-    """
-    if column.dtype == "category":
-        column = column.astype(object)
-        if column.notna().all():  # beside an empty value, whole numbers would become floats
-            column = column.infer_objects()
-    if holds_numbers(column) or holds_booleans(column):
-        read = notation.blank(column)
-        if column.dtype.kind in "iu":
-            read = read.convert_dtypes()
-    else:
-        read = as_categories(column, notation)
-
-    if if_empty is not None and read.isna().any():
-        where = locate_first(column, read.isna().to_numpy())
-        text = f"{where} is missing. Fill it in, or remove the row."
-        problems.append(ColumnProblem(text, if_empty))
-    if read.dtype != "category" or as_written:
-        return read
-
-    as_it_is = "Pass `categorical` to take the column's values as they are written."
-    marks = [name for name in read.cat.categories if name.lower() in MARKS]
-    if marks:
-        text = f"{locate_first(column, read.isin(marks).to_numpy())} looks like a missing value."
-        settings = {"missing": marks, **(if_empty or {})}
-        problems.append(ColumnProblem(f"{text} {as_it_is}", settings))
-    again = spelling_variants(read.value_counts().index)
-    if again:
-        where = locate_first(column, read.isin(again).to_numpy())
-        text = f"{where} differs from another value only in case or in how it is typed."
-        problems.append(ColumnProblem(f"{text} {as_it_is}"))
-    return read
 
 # %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #32b27bbb
 MAX_UNASKED_CATEGORIES = 100  # text with more values may be an identifier, a date or a note
@@ -250,6 +181,13 @@ def as_list(setting: object) -> list:
 def names_of(columns: str | Iterable[str] | None) -> list[str]:
     "List the column names in a setting that holds none, one or several."
     return [str(name) for name in as_list(columns)]
+
+
+def as_categories(column: pd.Series, notation: Notation) -> pd.Series:
+    "Convert a column to categories, each in one spelling. An empty value is missing."
+    codes, names = category_codes(notation.blank(column))
+    categories = pd.Categorical.from_codes(codes - 1, pd.Index(names[1:], dtype=object))
+    return pd.Series(categories, column.index, name=column.name)
 
 
 def one_column(table: pd.DataFrame, name: str, problems: list[ColumnProblem]) -> pd.Series:
@@ -371,10 +309,9 @@ class ColumnReader(SaveMixin, BaseEstimator):
         notation = self.notation(name)
         unit = ""
         if column.dtype.kind not in "iuf":
-            values = Values.of(column)
-            unit = values.unit()
-            _, empty = notation.read(values, unit)
-            if name not in names_of(self.numeric) and not values.looks_numeric(empty):
+            values = Values(column, notation)
+            unit = values.unit
+            if name not in names_of(self.numeric) and not values.looks_numeric():
                 return None
         numbers = read_numbers(column, notation, unit, problems, BAD_CELL_ADVICE)
         self.numbers_[name] = {"unit": unit, "whole": not (numbers.dropna() % 1).any()}
@@ -398,3 +335,43 @@ class ColumnReader(SaveMixin, BaseEstimator):
                 read[name] = read_numbers(column, notation, written.get("unit", ""), problems)
         report([problem.without("drop") for problem in problems])  # the model needs the column
         return pd.DataFrame(read, table.index, copy=False)
+
+# %% ../../../nbs/5_tables/internals/columns/02_reader.ipynb #9815ecdc
+def spelling_variants(names: Iterable[str]) -> list[str]:
+    "List the values that repeat an earlier one but for case, Unicode form or a final full stop."
+    values = pd.Series(list(names), dtype=object)
+    plain = values.map(lambda value: unicodedata.normalize("NFKC", value).casefold().rstrip("."))
+    return values[plain.duplicated()].tolist()
+
+
+def read_classes(
+    column: pd.Series, reader: ColumnReader, if_empty: dict | None, problems: list[ColumnProblem]
+) -> pd.Series:
+    """Read a column of groups, labels or identifiers, and add what is wrong to `problems`.
+
+    Numbers stay numbers. `if_empty` holds the settings that would allow an empty value, and is
+    None if one is allowed.
+    """
+    notation = reader.notation(column.name)
+    if column.dtype == "category":  # beside an empty value, whole numbers would become floats
+        column = column.astype(object) if column.hasnans else plain_values(column)
+    if holds_numbers(column) or holds_booleans(column):
+        read = notation.blank(column.convert_dtypes() if column.dtype.kind in "iu" else column)
+    else:
+        read = as_categories(column, notation)
+
+    if if_empty is not None and read.isna().any():
+        text = describe_cells(column, read.isna().to_numpy(), "is missing")
+        problems.append(ColumnProblem(f"{text} Fill it in, or remove the row.", if_empty))
+    if read.dtype != "category" or column.name in names_of(reader.categorical):
+        return read
+
+    advice = "Pass `categorical` to take the column's values as they are written."
+    if marks := [name for name in read.cat.categories if name.lower() in MARKS]:
+        text = describe_cells(column, read.isin(marks).to_numpy(), "looks like a missing value")
+        problems.append(ColumnProblem(f"{text} {advice}", {"missing": marks, **(if_empty or {})}))
+    if variants := spelling_variants(read.value_counts().index):
+        fault = "differs from another value only in case or in how it is typed"
+        text = describe_cells(column, read.isin(variants).to_numpy(), fault)
+        problems.append(ColumnProblem(f"{text} {advice}"))
+    return read

@@ -9,12 +9,11 @@ __all__ = ['RARE_SHARE', 'find_blank_and_new', 'has_long_tail', 'refuse_unseen',
 from collections import Counter
 from collections.abc import Hashable, Mapping
 
-import numpy as np
 import pandas as pd
 
 from ..._checks import warn
 from ._reader import ColumnProblem, describe_cells, report
-from ._values import category_codes, category_positions, holds_numbers
+from ._values import category_positions, holds_numbers
 
 # %% ../../../nbs/5_tables/internals/columns/05_unseen.ipynb #70d16115
 def find_blank_and_new(
@@ -40,9 +39,7 @@ def has_long_tail(column: pd.Series) -> bool:
     "Return whether a column has a category that holds a tiny share of its rows."
     if holds_numbers(column):
         return False
-    codes, _ = category_codes(column)
-    counts = np.bincount(codes)[1:]  # the first code is that of blanks
-    return bool(((counts > 0) & (counts < RARE_SHARE * len(column))).any())
+    return bool(column.value_counts().between(1, RARE_SHARE * len(column), "left").any())
 
 # %% ../../../nbs/5_tables/internals/columns/05_unseen.ipynb #254250f0
 def refuse_unseen(table: pd.DataFrame, blank: pd.DataFrame, new: pd.DataFrame) -> None:

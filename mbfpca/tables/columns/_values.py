@@ -4,21 +4,20 @@
 
 # %% auto #0
 __all__ = ['MAX_SAMPLED_ROWS', 'OUTLIER_SPREAD_RATIO', 'MAX_OUTLYING_VALUES', 'PLAIN_NUMBER', 'ISO_TIME', 'ODD_SPACES',
-           'AS_SPACES', 'NUMBER', 'TRUTHS', 'BITS', 'EXACT_DIGITS', 'TEXT', 'NUMBER_LIKE', 'DATE', 'MARKS', 'UNITS',
-           'COMMA_GROUPED', 'BEFORE_UNIT', 'GROUPED_BY_POINT', 'as_numbers', 'holds_numbers', 'holds_booleans',
+           'AS_SPACES', 'NUMBER', 'TRUTHS', 'BITS', 'EXACT_DIGITS', 'TEXT', 'COMMA_GROUPED', 'BEFORE_UNIT',
+           'NUMBER_LIKE', 'DATE', 'GROUPED_BY_POINT', 'MARKS', 'UNITS', 'as_numbers', 'holds_numbers', 'holds_booleans',
            'as_table', 'subsample_evenly', 'is_outlier', 'spelling', 'distinct_values', 'category_codes',
-           'typed_spelling', 'KnownValues', 'fold_case', 'category_positions', 'as_known_groups', 'Values', 'Notation',
-           'has_ambiguous_point']
+           'typed_spelling', 'fold_case', 'KnownValues', 'category_positions', 'as_known_groups', 'Notation', 'Values']
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #e6e77bc8
 import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Self, cast
+from typing import cast
 
 import narwhals as nw
 import numpy as np
@@ -157,6 +156,11 @@ def typed_spelling(text: str) -> str:
     return BITS.get(text) or TRUTHS.get(text.lower(), text)
 
 
+def fold_case(text: str) -> str:
+    "Convert the letters A to Z to lower case."
+    return text.encode().lower().decode()
+
+
 class KnownValues:
     "Matches values to known categories, even if a file reader has changed the type of either."
 
@@ -166,7 +170,9 @@ class KnownValues:
         self.exact |= {name: k for k, name in enumerate(known)}
         self.once_typed: defaultdict[str, set[int]] = defaultdict(set)
         self.once_rounded: defaultdict[float, set[int]] = defaultdict(set)
+        self.once_folded: defaultdict[str, set[int]] = defaultdict(set)
         for k, name in enumerate(map(spelling, known)):
+            self.once_folded[fold_case(name)].add(k)
             self.once_typed[typed_spelling(name)].add(k)
             if name.isdecimal() and len(name) > EXACT_DIGITS:
                 self.once_rounded[float(name)].add(k)
@@ -180,44 +186,33 @@ class KnownValues:
             found |= self.once_rounded.get(value, set())
         return found
 
-    def position(self, value: object) -> int:
-        "Return the index of the value's own category, or else of its only candidate, or else -1."
+    def position(self, value: object, any_case: bool = False) -> int:
+        """Return the index of the value's own category, or else of its only candidate, or else -1.
+
+        With `any_case`, a value with no other match takes the only category that has its letters.
+        """
         for text in ("" if value is None else str(value).strip(), spelling(value)):
             if text in self.exact:
                 return self.exact[text]
         found = self.candidates(value)
-        return found.pop() if len(found) == 1 else -1
+        if any_case and len(found) != 1:
+            found = self.once_folded[fold_case(spelling(value))]
+        return min(found) if len(found) == 1 else -1
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #f0138a7d
-def fold_case(text: str) -> str:
-    "Convert the letters A to Z to lower case."
-    return text.encode().lower().decode()
-
-
 def category_positions(column: pd.Series, known: list[str], any_case: bool = False) -> np.ndarray:
-    """Return the index of each row's value among the `known` categories, or -1.
-
-    With `any_case`, a value with no other match takes the only category that has its letters.
-    """
+    "Return the index of each row's value among the `known` categories, or -1."
     lookup = KnownValues(known)
-    folded = [fold_case(spelling(name)) for name in known]
-    counts = Counter(folded)
-    by_letters = {name: k for k, name in enumerate(folded) if counts[name] == 1}
-    is_typed = holds_numbers(column) or holds_booleans(column)
     codes, values = distinct_values(column)
-    positions = []
-    for value in values:
-        if is_typed and value is not None and len(lookup.candidates(value)) > 1:
+    if holds_numbers(column) or holds_booleans(column):
+        for value in values[:-1]:
             alike = [known[k] for k in sorted(lookup.candidates(value))]
-            raise ValueError(
-                f"Column {column.name!r} has {spelling(value)}, which could be any of the "
-                f"categories {alike}. Read the column as text."
-            )
-        position = lookup.position(value)
-        if any_case and position < 0:
-            position = by_letters.get(fold_case(spelling(value)), -1)
-        positions.append(position)
-    return np.array(positions)[codes]
+            if len(alike) > 1:
+                raise ValueError(
+                    f"Column {column.name!r} has {spelling(value)}, which could be any of the "
+                    f"categories {alike}. Read the column as text."
+                )
+    return np.array([lookup.position(value, any_case) for value in values])[codes]
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #1b333234
 def as_known_groups(names: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -236,52 +231,8 @@ def as_known_groups(names: Sequence[str], known: Sequence[str]) -> list[str]:
             renamed[k] = as_known
     return renamed
 
-# %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #2480498c
-TEXT = pd.StringDtype("pyarrow")
-# Digits and separators, perhaps with a currency before them or a unit after.
-NUMBER_LIKE = (
-    r"^([A-Z]{3} )?[^\pL\d_<>=]{0,3}\d[\d.,'’\pZ]*([eE][-+]?\d+)?([^\pL\d_+]{1,3}|\pZ\pL{1,3})?$"
-)
-DATE = r"\d{1,2}\.\d{1,2}\.\d{4}"  # 31.12.2020 would pass for a number with separators
-# What spreadsheets, statistical packages and databases write for a missing value, in lower case.
-MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "--", ".", "<na>", "\\n"}
-UNITS = "$£€¥₹%"
-
-
-@dataclass(frozen=True)
-class Values:
-    "Holds the distinct values of a column, so that each is parsed once. The last is the empty one."
-
-    codes: np.ndarray  # of each row
-    text: pd.Series
-    typed: np.ndarray  # the value where it is no text but a number, and else NaN
-
-    @classmethod
-    def of(cls, column: pd.Series) -> Self:
-        "Factorise a column. Its texts are stripped of white space."
-        codes, values = distinct_values(column)
-        words = [value if isinstance(value, str) else spelling(value) for value in values]
-        text = pd.Series(words, dtype=TEXT).str.strip()
-        is_typed = [isinstance(value, int | float | np.number | Decimal) for value in values]
-        typed = text.where(is_typed, "nan").replace(BITS).to_numpy(float)
-        return cls(codes, text, typed)
-
-    def looks_numeric(self, empty: np.ndarray) -> bool:
-        "Say whether at least half of the values, or of the rows, are written like numbers."
-        is_mark = self.text.str.lower().isin(MARKS).to_numpy(bool)
-        is_date = self.text.str.fullmatch(DATE).to_numpy(bool)
-        has_digits = np.asarray(pc.match_substring_regex(pa.array(self.text), NUMBER_LIKE))
-        filled = ~empty & ~is_mark
-        like = (has_digits & ~is_date)[filled]
-        rows = np.bincount(self.codes, minlength=len(self.text))[filled]
-        return bool(like.any() and max(like.mean(), np.average(like, weights=rows)) >= 0.5)
-
-    def unit(self) -> str:
-        "Return the column's currency or per cent sign, if it has exactly one."
-        signs = self.text.str.extract(f"([{UNITS}])", expand=False).dropna().unique()
-        return str(signs[0]) if len(signs) == 1 else ""
-
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #330f150a
+TEXT = pd.StringDtype("pyarrow")
 # Amounts in these currencies are written 1,200.50, unless the decimal mark is a comma.
 COMMA_GROUPED = ("$", "£", "¥", "₹")
 BEFORE_UNIT = " \u00a0\u202f"  # the spaces that locales put between an amount and its sign
@@ -330,20 +281,12 @@ class Notation:
 
     def codes(self) -> np.ndarray:
         "Return the missing-value codes that are numbers."
-        if not len(self.missing):
-            return np.empty(0)
         words = pd.Series(self.words, dtype=TEXT)
         own = self.parse(words)
         codes = np.where(np.isnan(own), Notation().parse(words), own)
         codes = codes[~np.isnan(codes)]
         single = codes.astype(np.float32)
         return np.unique([*codes, *single, *(float(str(code)) for code in single)])
-
-    def read(self, values: Values, unit: str = "") -> tuple[np.ndarray, np.ndarray]:
-        "Return each distinct value as a number or NaN, and a mask of those that are empty."
-        numbers = np.where(np.isnan(values.typed), self.parse(values.text, unit), values.typed)
-        empty = values.text.isin(self.words).to_numpy(bool) | np.isin(numbers, self.codes())
-        return np.where(empty, np.nan, numbers), empty
 
     def blank(self, column: pd.Series) -> pd.Series:
         "Replace the missing-value codes of a column with empty values."
@@ -353,21 +296,57 @@ class Notation:
             column = column.convert_dtypes()
         if holds_numbers(column):
             return column.mask(np.isin(as_numbers(column), self.codes()))
-        values = Values.of(column)
+        values = Values(column, self, unit="")
         empty = values.text.map(spelling).isin(map(spelling, self.words)).to_numpy(bool)
         if not holds_booleans(column):  # false is not the code 0, here or in a file
-            empty = empty | self.read(values)[1]
+            empty = empty | values.empty
         return column.mask(empty[values.codes])
 
-# %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #ed01366d
+# %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #62a8ca78
+# Digits and separators, perhaps with a currency before them or a unit after.
+NUMBER_LIKE = (
+    r"^([A-Z]{3} )?[^\pL\d_<>=]{0,3}\d[\d.,'’\pZ]*([eE][-+]?\d+)?([^\pL\d_+]{1,3}|\pZ\pL{1,3})?$"
+)
+DATE = r"\d{1,2}\.\d{1,2}\.\d{4}"  # 31.12.2020 would pass for a number with separators
 GROUPED_BY_POINT = r"[^\d.]*[1-9]\d{0,2}\.\d{3}[^\d.]*"
+# What spreadsheets, statistical packages and databases write for a missing value, in lower case.
+MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "--", ".", "<na>", "\\n"}
+UNITS = "$£€¥₹%"
 
 
-def has_ambiguous_point(values: Values, numbers: np.ndarray, notation: Notation) -> np.ndarray:
-    "Mark the values with a point, if every point in the column may be a thousands separator."
-    is_parsed = np.isnan(values.typed) & ~np.isnan(numbers)
-    pointed = is_parsed & values.text.str.contains(".", regex=False).to_numpy(bool)
-    is_settled = bool(notation.decimal or notation.thousands)
-    if is_settled or not values.text[pointed].str.fullmatch(GROUPED_BY_POINT).all():
-        return np.zeros(len(numbers), bool)
-    return pointed
+class Values:
+    """Parses each distinct value of a column once, and has `codes` that say which one a row has.
+
+    The `unit` is by default the column's currency or per cent sign, if it has exactly one.
+    """
+
+    def __init__(self, column: pd.Series, notation: Notation, unit: str | None = None) -> None:
+        self.codes, values = distinct_values(column)
+        words = [value if isinstance(value, str) else spelling(value) for value in values]
+        self.text = pd.Series(words, dtype=TEXT).str.strip()
+        if unit is None:
+            signs = self.text.str.extract(f"([{UNITS}])", expand=False).dropna().unique()
+            unit = str(signs[0]) if len(signs) == 1 else ""
+        self.unit = unit
+        self.is_typed = np.array([isinstance(v, int | float | np.number | Decimal) for v in values])
+        numbers = notation.parse(self.text, unit).copy()
+        numbers[self.is_typed] = self.text[self.is_typed].replace(BITS).to_numpy(float)
+        is_word = self.text.isin(notation.words).to_numpy(bool)
+        self.empty = is_word | np.isin(numbers, notation.codes())
+        self.numbers = np.where(self.empty, np.nan, numbers)
+
+    def looks_numeric(self) -> bool:
+        "Say whether at least half of the values, or of the rows, are written like numbers."
+        is_mark = self.text.str.lower().isin(MARKS).to_numpy(bool)
+        is_date = self.text.str.fullmatch(DATE).to_numpy(bool)
+        has_digits = np.asarray(pc.match_substring_regex(pa.array(self.text), NUMBER_LIKE))
+        filled = ~self.empty & ~is_mark
+        like = (has_digits & ~is_date)[filled]
+        rows = np.bincount(self.codes, minlength=len(self.text))[filled]
+        return bool(like.any() and max(like.mean(), np.average(like, weights=rows)) >= 0.5)
+
+    def ambiguous_points(self) -> np.ndarray:
+        "Mark the values with a point, if every point in the column may be a thousands separator."
+        is_parsed = ~self.is_typed & ~np.isnan(self.numbers)
+        pointed = is_parsed & self.text.str.contains(".", regex=False).to_numpy(bool)
+        return pointed & self.text[pointed].str.fullmatch(GROUPED_BY_POINT).all()

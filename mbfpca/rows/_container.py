@@ -72,7 +72,8 @@ def as_frame(values: ColumnLike, what: str, n_rows: int) -> pd.DataFrame:
         )
     frame = pd.DataFrame(values)
     if isinstance(values, list | tuple) and any(is_rounded(frame[name]) for name in frame):
-        frame = pd.DataFrame(values, dtype=object)
+        rows = [row if pd.api.types.is_list_like(row) else [row] for row in values]
+        frame = pd.DataFrame(rows, dtype=object)
     if len(frame) != n_rows or not frame.shape[1]:
         raise ValueError(f"{what} has the wrong length: shape {frame.shape} for {n_rows} rows.")
     return frame

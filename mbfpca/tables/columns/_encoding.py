@@ -399,7 +399,7 @@ class TableEncoder(TransformerMixin, Discretiser):
     def _blocks(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the column index and the value of each row's one entry, for each block of columns.
 
-        A block is one standardised number, or the one-hot columns of one column's categories or ranges.
+        A block is one standardised number, or one column's categories or ranges, one-hot encoded.
         """
         divisors = self._divisors()
         for name, span in self.spans().items():
@@ -434,10 +434,8 @@ class TableEncoder(TransformerMixin, Discretiser):
         "Map the name of each encoded column to the table's column that it comes from."
         encoded = self.describe()
         again = encoded.groupby("value").cumcount()  # a column "a=b" beside a category "b" of "a"
-        names = [
-            f"{name} ({k})" if k else name for name, k in zip(encoded.value, again, strict=True)
-        ]
-        return encoded.column.set_axis(names).rename(None)
+        names = encoded.value.mask(again > 0, encoded.value + again.map(" ({})".format))
+        return pd.Series(encoded.column.tolist(), names.tolist())
 
     def values(self, name: str) -> list[str]:
         "Name the encoded columns that a column becomes."

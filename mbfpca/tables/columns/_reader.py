@@ -224,12 +224,10 @@ class ColumnReader(SaveMixin, BaseEstimator):
     _added_codes = cast(Sequence[str], ())  # for one run; no setting, so they are never saved
 
     @classmethod
-    def for_columns(cls, categories: Mapping[str, list | None]) -> Self:
-        "Make a fitted reader of plain columns, given the categories of each, or None for numbers."
+    def for_numbers(cls, names: Iterable[str]) -> Self:
+        "Make a fitted reader of columns that hold plain numbers."
         reader = cls()
-        reader.numbers_ = {
-            name: {} if known is None else None for name, known in categories.items()
-        }
+        reader.numbers_ = {name: {} for name in names}
         return reader
 
     def add_missing(self, codes: Sequence[str]) -> None:

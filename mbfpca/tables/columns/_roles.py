@@ -78,7 +78,7 @@ def is_recoding(column: pd.Series, group: np.ndarray) -> bool:
 
 
 def find_recodings(rows: Rows[pd.DataFrame], attributes: Attributes) -> dict[str, str]:
-    "Map each column that recodes an attribute, the label or the weights to which it recodes."
+    "Map each column that recodes an attribute, the label or the weights to that reason."
     targets = {f"a recoding of the protected column {each.name}": each.codes for each in attributes}
     if rows.y is not None:
         codes = rows.y.codes

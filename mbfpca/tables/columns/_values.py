@@ -281,6 +281,8 @@ class Notation:
 
     def codes(self) -> np.ndarray:
         "Return the missing-value codes that are numbers."
+        if not len(self.missing):
+            return np.empty(0)
         words = pd.Series(self.words, dtype=TEXT)
         own = self.parse(words)
         codes = np.where(np.isnan(own), Notation().parse(words), own)

@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['MAX_SAMPLED_ROWS', 'OUTLIER_SPREAD_RATIO', 'MAX_OUTLYING_VALUES', 'PLAIN_NUMBER', 'ISO_TIME', 'ODD_SPACES',
-           'AS_SPACES', 'NUMBER', 'TRUTHS', 'BITS', 'EXACT_DIGITS', 'TEXT', 'COMMA_GROUPED', 'BEFORE_UNIT',
-           'NUMBER_LIKE', 'DATE', 'GROUPED_BY_POINT', 'MARKS', 'UNITS', 'as_numbers', 'holds_numbers', 'holds_booleans',
-           'as_table', 'subsample_evenly', 'is_outlier', 'spelling', 'distinct_values', 'category_codes',
-           'typed_spelling', 'fold_case', 'KnownValues', 'category_positions', 'as_known_groups', 'Notation', 'Values']
+           'AS_SPACES', 'NUMBER', 'TRUTHS', 'BITS', 'EXACT_DIGITS', 'TEXT', 'COMMA_GROUPED', 'ANY_SPACE', 'NUMBER_LIKE',
+           'DATE', 'GROUPED_BY_POINT', 'MARKS', 'UNITS', 'as_numbers', 'holds_numbers', 'holds_booleans', 'as_table',
+           'subsample_evenly', 'is_outlier', 'spelling', 'distinct_values', 'category_codes', 'typed_spelling',
+           'fold_case', 'KnownValues', 'category_positions', 'as_known_groups', 'Notation', 'Values']
 
 # %% ../../../nbs/5_tables/internals/columns/01_values.ipynb #e6e77bc8
 import math
@@ -235,7 +235,7 @@ def as_known_groups(names: Sequence[str], known: Sequence[str]) -> list[str]:
 TEXT = pd.StringDtype("pyarrow")
 # Amounts in these currencies are written 1,200.50, unless the decimal mark is a comma.
 COMMA_GROUPED = ("$", "£", "¥", "₹")
-BEFORE_UNIT = " \u00a0\u202f"  # the spaces that locales put between an amount and its sign
+ANY_SPACE = f"[ {ODD_SPACES}]"
 
 
 @dataclass(frozen=True)
@@ -246,11 +246,11 @@ class Notation:
     decimal: str | None = None
     thousands: str | None = None
 
-    def separators(self, unit: str) -> list[str]:
-        "List the possible thousands separators of an amount in this unit. A space means any space."
+    def _separator(self, unit: str) -> str:
+        'Return a pattern for the thousands separator of an amount in this unit, or "".'
         if not self.thousands:
-            return [","] if unit in COMMA_GROUPED and self.decimal != "," else []
-        return [*BEFORE_UNIT, "\N{THIN SPACE}"] if self.thousands.isspace() else [self.thousands]
+            return "," if unit in COMMA_GROUPED and self.decimal != "," else ""
+        return ANY_SPACE if self.thousands.isspace() else re.escape(self.thousands)
 
     def parse(self, text: pd.Series, unit: str = "") -> np.ndarray:
         "Parse each text as a number, with NaN where that fails."
@@ -258,16 +258,11 @@ class Notation:
         if unit:
             sign = re.escape(unit)
             text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's minus
-            text = text.str.replace(f"^([-+]?){sign} *|[{BEFORE_UNIT}]*{sign}$", r"\1", regex=True)
-        separators = self.separators(unit)
-        if separators:
-            escaped = (each if each.isspace() else re.escape(each) for each in separators)
-            mark = f"(?:{'|'.join(escaped)})"
+            text = text.str.replace(f"^([-+]?){sign} *|{ANY_SPACE}*{sign}$", r"\1", regex=True)
+        if mark := self._separator(unit):
             fraction = re.escape(self.decimal or ".") + r"\d*"
-            grouped = text.str.fullmatch(
-                rf"[-+]?\d+(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?:{fraction})?"
-            )
-            text = text.mask(grouped, text.str.replace(mark, "", regex=True))
+            grouped = rf"[-+]?\d+(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?:{fraction})?"
+            text = text.mask(text.str.fullmatch(grouped), text.str.replace(mark, "", regex=True))
         if self.decimal == ",":  # a point must then not pass for a decimal mark
             text = text.str.replace(".", ";", regex=False).str.replace(",", ".", regex=False)
         text = text.where(text.str.fullmatch(NUMBER), "nan")

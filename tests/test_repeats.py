@@ -81,7 +81,9 @@ def test_a_public_table_is_accused_only_once_it_is_doubled(name, protected):
     assert cause(pd.concat([table[:5000]] * 2), np.tile(group[:5000], 2))
 
 
-@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array, sparse.coo_matrix])
+@pytest.mark.parametrize(
+    "container", [np.asarray, pd.DataFrame, sparse.csr_array, sparse.coo_matrix]
+)
 def test_a_copied_output_proves_nothing_until_it_has_ids(container):
     rng = np.random.default_rng(0)
     person = np.tile(np.arange(2000), 5)

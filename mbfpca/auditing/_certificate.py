@@ -4,12 +4,11 @@
 
 # %% auto #0
 __all__ = ['TRUNCATION_RADIUS', 'TRUNCATED_MASS', 'COUNT_TOLERANCE', 'ALPHA', 'RELATIVE_STEP', 'MIN_STEP', 'INITIAL_INTERVALS',
-           'GROUP_COLUMNS', 'PAIR_COLUMNS', 'RATIO_COLUMNS', 'MAX_NAMES_LISTED', 'WEIGHT_CONDITION',
-           'NO_COPIES_CONDITION', 'NO_PEOPLE_CONDITION', 'IDS_CONDITION', 'AMONG', 'MAX_OBSERVED_FRACTION', 'Stratum',
-           'EXACT_PAIRS', 'likely_counts', 'hoeffding_bound', 'upper_bound', 'CertificateWarning', 'format_points',
-           'quote_names', 'Certificate', 'cells_of', 'sampled_cells', 'exact_levels', 'check_exact_as_floats',
-           'total_variations', 'count_pairs', 'separate_attributes', 'conditions_of', 'meets_max_gap', 'prove',
-           'void_if_copied', 'certify']
+           'GROUP_COLUMNS', 'PAIR_COLUMNS', 'RATIO_COLUMNS', 'WEIGHT_CONDITION', 'NO_COPIES_CONDITION',
+           'NO_PEOPLE_CONDITION', 'IDS_CONDITION', 'AMONG', 'MAX_OBSERVED_FRACTION', 'Stratum', 'EXACT_PAIRS',
+           'likely_counts', 'hoeffding_bound', 'upper_bound', 'CertificateWarning', 'format_points', 'quote_names',
+           'Certificate', 'cells_of', 'sampled_cells', 'exact_levels', 'check_exact_as_floats', 'total_variations',
+           'count_pairs', 'separate_attributes', 'conditions_of', 'meets_max_gap', 'prove', 'void_if_copied', 'certify']
 
 # %% ../../nbs/4_internals/auditing/04_certificate.ipynb #c6fdcd62
 from collections.abc import Hashable, Iterator
@@ -25,7 +24,7 @@ from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import gammaln, ndtri
 
-from .._checks import Seed, check_number, generator
+from .._checks import MAX_LISTED, Seed, check_number, generator
 from .._format import Record
 from ..fairness._attributes import Continuous, Protection, positive_code, read_rows
 from ..fairness._groups import label_strata
@@ -142,7 +141,6 @@ def upper_bound(t: float, m: int, n: int) -> float:
 GROUP_COLUMNS = ["attribute", "label", "group", "other", "people", "other_people"]
 PAIR_COLUMNS = [*GROUP_COLUMNS, "observed", "bound"]
 RATIO_COLUMNS = ["cut_off", *GROUP_COLUMNS, "rate", "other_rate", "observed", "bound"]
-MAX_NAMES_LISTED = 8  # groups in one sentence; more are not read
 WEIGHT_CONDITION = "nobody weighs more than the heaviest row of their group"
 # These two are listed only where they are broken. The names of columns follow the second.
 NO_COPIES_CONDITION = "no row is a copy of another"
@@ -164,7 +162,7 @@ def format_points(bound: float) -> str:
     return f"{np.ceil(round(1000 * bound, 6)) / 10:.1f}"
 
 
-def quote_names(names: list[str], most: int = MAX_NAMES_LISTED) -> str:
+def quote_names(names: list[str], most: int = MAX_LISTED) -> str:
     "Quote the first `most` names, and count the rest."
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + more

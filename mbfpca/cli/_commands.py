@@ -48,7 +48,7 @@ from mbfpca.tables.columns._reader import (
     ColumnProblems,
     ColumnReader,
     as_list,
-    locate_first,
+    describe_cells,
     names_of,
     one_column,
     read_numbers,
@@ -149,7 +149,7 @@ def parse_numeric_columns(
             continue
         problems: list[ColumnProblem] = []
         numbers = read_numbers(table[name], reader.notation(name), "", problems)
-        is_padded = Values.of(table[name]).text.str.fullmatch(r"0\d+")
+        is_padded = Values(table[name], reader.notation(name)).text.str.fullmatch(r"0\d+")
         if not (problems or is_padded.any() or _is_too_long(numbers).any()):
             table = table.assign(**{str(name): numbers.convert_dtypes()})
     return table
@@ -165,12 +165,12 @@ def label_and_weight(
     if args.sample_weight:
         column = one_column(table, args.sample_weight, problems)
         found: list[ColumnProblem] = []
-        weight = read_numbers(column, reader.notation(column.name), Values.of(column).unit(), found)
+        weight = read_numbers(column, reader.notation(column.name), None, found)
         bad = ~(weight >= 0).to_numpy()
         if bad.any() and not found:
-            text = f"{locate_first(column, bad)} is no weight: it must be a number, 0 or more."
+            text = describe_cells(column, bad, "is no weight: it must be a number, 0 or more")
             found.append(ColumnProblem(text))
-        problems += [problem.without("drop").without("missing") for problem in found]
+        problems += [problem.without("missing") for problem in found]
     return table.drop(columns=_label_columns(args)), y, weight
 
 # %% ../../nbs/5_tables/internals/cli/01_commands.ipynb #234a2940
@@ -299,7 +299,7 @@ def _load(args: Namespace) -> tuple[BaseEstimator, ColumnReader | None, Dialect]
 def _as_matrix(table: pd.DataFrame, names: list[str], args: Namespace) -> pd.DataFrame | np.ndarray:
     "Parse the columns that a model of a matrix `names`, or else all but the keys, by position."
     features = names or [name for name in table if name not in args.key]
-    reader = ColumnReader.for_columns(dict.fromkeys(features))
+    reader = ColumnReader.for_numbers(features)
     numbers = reader.set_params(**given_settings(args, ColumnReader)).transform(table)
     return numbers if names else numbers.to_numpy()
 
@@ -408,8 +408,8 @@ def _audit_problem(written: pd.Series, read: pd.Series, args: Namespace) -> Colu
         text += " Pass `categorical` to audit it as categories, or `drop` to leave it out."
         return None if name in args.categorical else ColumnProblem(text, {"categorical": [name]})
     if read.isna().any():
-        where = locate_first(written, read.isna().to_numpy())
-        return ColumnProblem(f"{where} is missing. Fill it in, or remove the row.")
+        text = describe_cells(written, read.isna().to_numpy(), "is missing")
+        return ColumnProblem(f"{text} Fill it in, or remove the row.")
     is_long = _is_too_long(read)
     if len(set(map(spelling, written[is_long].tolist()))) > read[is_long].nunique():
         text = f"column {name!r} has numbers with too many digits to be told apart."

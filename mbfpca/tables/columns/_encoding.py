@@ -27,7 +27,7 @@ from ..._format import SaveMixin
 from ...rows._container import MIN_PEOPLE, Label, Rows, count_people, people_in, read_target
 from ...rows._sources import ColumnLike, TableLike
 from ._reader import ColumnReader
-from ._unseen import find_blank_and_new, warn_of_unseen
+from ._unseen import warn_of_unseen
 from mbfpca.tables.columns._values import (
     as_numbers,
     as_table,
@@ -211,6 +211,18 @@ class Discretiser(SaveMixin, BaseEstimator, ABC):
         ranges = np.searchsorted(self.cuts_[str(column.name)], values, "right")
         return np.where(np.isnan(values), -1, ranges)
 
+    def find_blank_and_new(self, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        "Mark the blank cells of a table, and those whose category is rare or new."
+        blank = table.isna()
+        new = pd.DataFrame(False, table.index, table.columns)
+        for name, column in table.items():
+            if (known := self.categories_[name]) is not None:
+                filled = [category for category in known if category]
+                position = self._positions(column, [*filled, ""])
+                blank[name] = position == len(filled)
+                new[name] = position < 0
+        return blank, new
+
     @abstractmethod
     def values(self, name: str) -> list[str]:
         "Name the bins, or the encoded columns, that a column becomes."
@@ -368,7 +380,7 @@ class TableEncoder(TransformerMixin, Discretiser):
         "Encode a raw table, keeping its index."
         check_is_fitted(self)
         table = self.reader_.transform(as_table(X))
-        blank, new = find_blank_and_new(table, self.categories_, self.any_case_)
+        blank, new = self.find_blank_and_new(table)
         averaged = [name for name, known in self.categories_.items() if "" not in (known or [])]
         warn_of_unseen(blank[averaged], new)
         matrix = self.to_sparse(table).toarray()

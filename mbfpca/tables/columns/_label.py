@@ -15,7 +15,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..._checks import warn
+from ..._checks import MAX_LISTED, warn
 from ...fairness._attributes import conventional_positive, positive_code
 from mbfpca.rows._container import (
     MAX_CLASSES,
@@ -30,7 +30,6 @@ from mbfpca.rows._container import (
     read_target,
 )
 from mbfpca.tables.columns._reader import (
-    MAX_LISTED_VALUES,
     ColumnProblem,
     ColumnReader,
     describe_cells,
@@ -237,7 +236,7 @@ class LabelRecord:
             warn(f"In {unseen.sum():,} rows, the label {self.name!r} was taken for a rare class.")
             positions = np.where(unseen, rare, positions)
         elif unseen.any():
-            quoted = [spelling(value) for value in values[unseen].unique()[:MAX_LISTED_VALUES]]
+            quoted = [spelling(value) for value in values[unseen].unique()[:MAX_LISTED]]
             text = describe_cells(column, unseen, "is a label that the fit never saw")
             text += f" Its classes were {self.classes}, and these are not among them: {quoted}."
             problems.append(ColumnProblem(text))

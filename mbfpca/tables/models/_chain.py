@@ -35,12 +35,7 @@ from ..columns._encoding import Bins
 from ..columns._label import LabelRecord
 from ..columns._reader import ColumnProblem, ColumnReader, Missing, names_of, report
 from ..columns._roles import Roles, read_table
-from mbfpca.tables.columns._unseen import (
-    find_blank_and_new,
-    has_long_tail,
-    refuse_unseen,
-    warn_of_unseen,
-)
+from ..columns._unseen import has_long_tail, refuse_unseen, warn_of_unseen
 from ..columns._values import as_table, spelling
 from ._choice import HoldoutTest
 from ..reports._check import Check, check_model, verdict_of
@@ -301,7 +296,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC):
     def _record_values(self, train: Rows[pd.DataFrame], table: pd.DataFrame) -> None:
         "Learn the training rows' bins, and which columns of the whole `table` had no odd cell."
         self.bins_ = Bins().fit(train.X, weight=train.weight, ids=train.ids)
-        blank, rare = find_blank_and_new(table, self.bins_.categories_, self.bins_.any_case_)
+        blank, rare = self.bins_.find_blank_and_new(table)
         self.never_blank_ = blank.columns[~blank.any()].tolist()
         self.never_rare_ = [
             name for name in table if not (rare[name].any() or has_long_tail(table[name]))
@@ -329,7 +324,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         check_choice("empty", self.empty, EMPTY_CHOICES)
         table = self.reader_.transform(as_table(X), self._used())
-        blank, new = find_blank_and_new(table, self.bins_.categories_, self.bins_.any_case_)
+        blank, new = self.bins_.find_blank_and_new(table)
         blank = blank.filter(self.never_blank_)
         if self.empty == "error":
             refuse_unseen(table, blank, new.filter(self.never_rare_))

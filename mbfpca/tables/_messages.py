@@ -25,7 +25,7 @@ def respell(text: str, spell: Callable[[str, str | None], str | None]) -> str:
     """Rewrite the settings in a message, and remove advice about those that cannot be given.
 
     `spell` takes a setting's name and the `repr` of its value, or None if no value is named.
-    It returns the new spelling, or None if the user cannot give that setting.
+    It returns the new spelling, "" to keep the present one, or None if the user cannot give it.
     """
 
     def can_be_followed(alternative: str) -> bool:
@@ -50,13 +50,7 @@ def respell(text: str, spell: Callable[[str, str | None], str | None]) -> str:
 
 def restrict_advice(text: str, settings: Collection[str]) -> str:
     "Remove from a message the advice about any setting that is not among `settings`."
-
-    def spell(name: str, value: str | None) -> str | None:
-        if name not in settings:
-            return None
-        return f"`{name}`" if value is None else f"`{name}={value}`"
-
-    return respell(text, spell)
+    return respell(text, lambda name, value: "" if name in settings else None)
 
 # %% ../../nbs/5_tables/internals/01_messages.ipynb #8584566b
 @contextmanager

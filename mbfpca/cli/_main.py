@@ -72,7 +72,7 @@ def _role_flags(command: ArgumentParser) -> None:
         dest="pos_label",
         help="the positive label, unless it is 1, true or yes; with --min-ratio, the one people want",
     )
-    add("--label-kind", choices=["auto", "classes", "quantity"], help="quantity suits a count")
+    add("--label-kind", choices=["auto", "classes", "quantity"], help="quantity: a grade or count")
     add("--unlabelled", choices=["error", "ignore"], help="what to do with rows that have no label")
     _repeatable(add, "--drop", "a column to leave out")
     _repeatable(add, "--keep", "use only the columns named so")
@@ -132,7 +132,7 @@ def _scorecard_flags(command: ArgumentParser) -> None:
     _model_flags(command)
     add = command.add_argument
     add("--max-gap", type=number_or_word, help="the gap to certify, or none (default 0.05)")
-    add("--min-ratio", type=float, help="the ratio of selection rates to certify, such as 0.8")
+    add("--min-ratio", type=float, help="the ratio to certify; 0.8 is the four-fifths rule")
     add("--cut-offs", type=comma_separated_numbers, help="the shares to select, such as 0.2,0.5")
     _repeatable(add, "--rising", "its points may only rise with it")
     _repeatable(add, "--falling", "its points may only fall with it")

@@ -188,7 +188,7 @@ def _cost_section(model: BaseEstimator) -> Section:
 
 # %% ../../../nbs/5_tables/internals/reports/04_report.ipynb #d82ad49a
 def _bands_section(model: BaseEstimator) -> Section:
-    "Tabulate each band's scores, mean label and share of people."
+    "Tabulate each band's scores and mean label. The first page gives their shares of people."
     bands = model.bands_
     outcome, outcome_format = outcome_column(model)
     table = {
@@ -196,7 +196,6 @@ def _bands_section(model: BaseEstimator) -> Section:
         "Lowest score": as_text(bands.lowest, ".0f"),
         "Highest score": as_text(bands.highest, ".0f"),
         outcome: as_text(bands.label_rate, outcome_format),
-        "Share of people": as_text(bands.share, ".1%"),
     }
     rows = "rows set aside, smoothed" if bands.rows.notna().all() else "training rows"
     text = f"A score is the sum of a person's points. The outcomes are from the {rows}."

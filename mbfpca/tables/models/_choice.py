@@ -37,7 +37,7 @@ from ._ratio import count_cut_offs, normal_ratio_bound, ratio_passes, with_ratio
 class HoldoutTest:
     "Tests a model's output for `rows` against the limits, on those that are held out."
 
-    rows: Rows[TableLike]
+    rows: Rows
     held_out: np.ndarray
     fairness: str = "dp"
     pos_label: Hashable = None

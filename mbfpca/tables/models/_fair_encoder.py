@@ -265,7 +265,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel):
             train = train.with_X(self._without_stand_ins(train.X, rare, left_out))
         encoded, label_weight = self._fit_encoder(train, rare)
 
-        shared = {
+        shared: dict = {
             "fairness": self.fairness,
             "pos_label": self.pos_label_,
             "random_state": self.random_state,

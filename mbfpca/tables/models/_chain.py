@@ -311,7 +311,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC):
         self.audit_ = audit_rows(output, held_out, settings, rng, self.certificate_)
         self.baseline_ = pd.DataFrame()  # only a file of an earlier format has rows here
         with suppress_warnings():
-            vars(self).update(explain_model(self, rows, output, held_out, rng))
+            self.__dict__.update(explain_model(self, rows, output, held_out, rng))
         self.audit_within_labels_: Audit | None = None
 
     def _used(self) -> list[str]:

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_AUDITED_COLUMNS', 'MIN_PROBED_GROUP_SIZE', 'HISTOGRAM_COLUMNS', 'HISTOGRAM_GROUPS', 'HISTOGRAM_TAIL',
            'MAX_INTERSECTIONS', 'MIN_PERMUTATIONS', 'AuditSettings', 'check_width', 'text_columns', 'as_representation',
-           'drop_small_groups', 'histograms', 'audit_attribute', 'audit_rows', 'audited_label', 'audit']
+           'drop_small_groups', 'histograms', 'audit_attribute', 'audit_rows', 'audit_figures', 'audited_label',
+           'audit']
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #e3572a56
 from collections.abc import Hashable, Mapping
@@ -311,6 +312,18 @@ def audit_rows(
     note = f"The intersections ({joint.name}) were not protected. {finding}"
     return replace(found, notes=[*found.notes, note], intersection_leakage=leakage)
 
+# %% ../../nbs/4_internals/auditing/06_audit.ipynb #53fff604
+MIN_PERMUTATIONS = 39  # with fewer, no p-value could reach the significance level
+
+
+def audit_figures(
+    rows: Rows[TableLike], test: np.ndarray, pos_label: Hashable, seed: int
+) -> dict[str, float]:
+    "Measure MMD², leakage and the label's figures on the test rows. The adversary also trains on the rest."
+    settings = AuditSettings(pos_label, permutations=MIN_PERMUTATIONS, curve_shares=())
+    found = audit_rows(rows, test, settings, generator(seed), Certificate(1.0))
+    return {"mmd2": found.mmd2, "leakage": found.leakage, **found.downstream}
+
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #68951b78
 def audited_label(y: ColumnLike | Label, n_rows: int, pos_label: Hashable = None) -> Label:
     "Encode `y` as classes or as a quantity. A `pos_label` says that it is classes."
@@ -389,9 +402,6 @@ def _append_train(
     return Rows(stacked, Attributes(attributes), label, weight, ids)
 
 # %% ../../nbs/4_internals/auditing/06_audit.ipynb #07a57923
-MIN_PERMUTATIONS = 39  # with fewer, no p-value could reach the significance level
-
-
 def audit(
     Z: ArrayLike,
     sensitive_features: ArrayLike,

@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._checks import check_choice, check_number
-from ._compare import audit_figures
+from ._audit import audit_figures
 from ._probes import scores_of
 from ..fairness._attributes import encode_groups, positive_code, read_attributes
 from ..fairness._gaps import fairness_gaps

@@ -31,15 +31,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from .._checks import Seed, check_number, generator, keep_warning_filters
-from ..auditing._audit import MIN_PROBED_GROUP_SIZE
-from mbfpca.auditing._compare import (
-    TimedFit,
-    audit_figures,
-    one_hot,
-    read_table,
-    stratified_split,
-    timed_fit,
-)
+from ..auditing._audit import MIN_PROBED_GROUP_SIZE, audit_figures
+from ..auditing._compare import TimedFit, one_hot, read_table, stratified_split, timed_fit
 from ..estimators._baselines import FPCA
 from ..fairness._attributes import DEFAULT_PROTECTION, encode_labels, positive_code
 from ..fairness._gaps import fairness_gaps

@@ -16,7 +16,8 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import Seed, check_number, generator, keep_warning_filters, warning_filter
-from ..auditing._compare import audit_figures, read_table, stratified_split
+from ..auditing._audit import audit_figures
+from ..auditing._compare import read_table, stratified_split
 from ..estimators._mbfpca import MbFPCA
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import estimate_mmd2

@@ -87,7 +87,7 @@ def plot_groups(Z: ArrayLike, sensitive_features: ArrayLike, *, ax: Axes | None 
         if len(points) > OVERPLOTTING_ROWS * len(np.unique(points, axis=0)):
             dots = rng.normal(dots, SCATTER_JITTER * np.ptp(dots, axis=0))
         colours = [f"C{g}" for g in group[drawn]]
-        ax.scatter(*dots.T, s=8, c=colours, alpha=0.6, linewidths=0, rasterized=True)
+        ax.scatter(dots[:, 0], dots[:, 1], s=8, c=colours, alpha=0.6, linewidths=0, rasterized=True)
         ax.set(xlabel=labels[0], ylabel=labels[1])
     largest = pd.Series(group).value_counts().index[:MAX_LEGEND_GROUPS]
     handles = [Patch(color=f"C{g}", label=plain(names[g])) for g in largest]

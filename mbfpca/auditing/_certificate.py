@@ -426,14 +426,12 @@ class Certificate(Record, saved_as="certificate"):
 Stratum: TypeAlias = tuple[Attribute, str, Cells]
 
 
-def cells_of(
-    rows: Rows[TableLike], counted: np.ndarray, fairness: str, pos_label: Hashable
-) -> Iterator[Stratum]:
-    "Yield each attribute and compared label, with the `counted` rows of each of its groups."
+def cells_of(rows: Rows[TableLike], fairness: str, pos_label: Hashable) -> Iterator[Stratum]:
+    "Yield each stratum: an attribute and a compared label, with the rows of each of its groups."
     strata = label_strata(fairness, rows.y, len(rows), pos_label, rows.ids)
     for attribute in rows.groups:
         for label, within in strata.items():
-            codes = np.where(within & counted, attribute.codes, -1)
+            codes = np.where(within, attribute.codes, -1)
             yield attribute, label, rows_by_code(codes + 1, len(attribute.groups) + 1)[1:]
 
 
@@ -447,7 +445,7 @@ def sampled_cells(
     "Draw an unweighted sample of the `held_out` people, one row each, and group it as `cells_of` does."
     counted = held_out & rows.sample_person_rows(rng)
     found = []
-    for attribute, label, cells in cells_of(rows, np.ones(len(rows), bool), fairness, pos_label):
+    for attribute, label, cells in cells_of(rows, fairness, pos_label):
         thinned = [thin(cell, rows.weights, rng) for cell in cells]
         found.append((attribute, label, [cell[counted[cell]] for cell in thinned]))
     return found

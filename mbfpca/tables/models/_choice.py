@@ -83,8 +83,7 @@ class Forecast:
         self.weight = train.weights
         self.cells: list[np.ndarray] = []
         pairs: list[tuple[int, int]] = []
-        everyone = np.ones(len(train), bool)
-        for _, _, cells in cells_of(train, everyone, test.fairness, test.pos_label):
+        for _, _, cells in cells_of(train, test.fairness, test.pos_label):
             offset = len(self.cells)
             pairs += combinations(range(offset, offset + len(cells)), 2)
             self.cells += cells

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
 from cells import notebook_runner
 from huggingface_hub import hf_hub_download
@@ -31,7 +32,8 @@ def as_case(path):
 
 
 def shows_output(cells):
-    return [bool(cell.get("outputs")) for cell in cells]
+    "Whether each cell shows anything but warnings, which depend on the size of the run."
+    return [any(out.get("name") != "stderr" for out in cell.get("outputs", [])) for cell in cells]
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +55,17 @@ def test_it_runs_and_its_outputs_are_committed(path, cells_with_output):
 def test_a_real_kernel_shows_the_same():
     path = NBS / "4_internals" / "01_checks.ipynb"
     assert shows_output(execute(path).cells) == shows_output(json.loads(path.read_bytes())["cells"])
+
+
+@pytest.mark.slow
+def test_a_guide_keeps_its_warnings_and_nothing_else_of_stderr(tmp_path):
+    code = "import sys, warnings\nprint('50%', file=sys.stderr)\nwarnings.warn('It leaks.')"
+    notebook = nbformat.read(GUIDES[0], as_version=4)
+    notebook.cells = [nbformat.v4.new_code_cell(code)]
+    path = tmp_path / "2_guides" / "guide.ipynb"
+    path.parent.mkdir()
+    nbformat.write(notebook, path)
+    assert [out.text for out in execute(path).cells[0].outputs] == ["UserWarning: It leaks.\n"]
 
 
 @each_notebook

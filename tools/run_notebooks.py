@@ -1,18 +1,31 @@
 """Execute notebooks in place and clean them: python tools/run_notebooks.py NOTEBOOK..."""
 
+import re
 import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
 
+GUIDES = ("2_guides", "5_tables")
+CELL_WARNING = re.compile(r"ipykernel_\S+:\d+: (\w*Warning: .*\n)")  # less its temporary file
+
 
 class _Client(NotebookClient):
-    "Sends what a cell writes to stderr, such as a progress bar, to the terminal and not the file."
+    """Sends what a cell writes to stderr, such as a progress bar, to the terminal and not the file.
+
+    With `keeps_warnings`, the warnings that point at a cell stay in the file.
+    """
+
+    keeps_warnings = False
 
     def output(self, outs: list, msg: dict, display_id: str, cell_index: int) -> object:
-        if msg["content"].get("name") == "stderr":
-            return sys.stderr.write(msg["content"]["text"])
+        content = msg["content"]
+        if content.get("name") == "stderr":
+            sys.stderr.write(content["text"])
+            content["text"] = "".join(CELL_WARNING.findall(content["text"]))
+            if not (self.keeps_warnings and content["text"]):
+                return None
         return super().output(outs, msg, display_id, cell_index)
 
 
@@ -21,6 +34,7 @@ def execute(path: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
     client = _Client(notebook, timeout=None, record_timing=False, coalesce_streams=True)
     client.extra_arguments = ["--IPKernelApp.log_level=ERROR"]
+    client.keeps_warnings = path.resolve().parent.name in GUIDES
     client.execute(cwd=path.parent)
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec}
     for cell in notebook.cells:

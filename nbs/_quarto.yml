@@ -8,6 +8,7 @@ format:
     toc: true
     html-math-method: mathml  # browsers draw it themselves, so the site needs no network
     css: styles.css
+    filters: [site.lua]
 
 website:
   title: mbfpca
@@ -37,6 +38,8 @@ website:
           - {section: Models, contents: 5_tables/internals/models/*}
           - {section: Reports, contents: 5_tables/internals/reports/*}
           - {section: The command line, contents: 5_tables/internals/cli/*}
+          - 5_tables/internals/01_messages.ipynb
       - terms.ipynb
       - api.ipynb
       - contributing.ipynb
+      - changelog.md

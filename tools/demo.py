@@ -28,7 +28,7 @@ for ax, (name, model) in zip(figure.subplots(1, 2), models.items(), strict=True)
     print(
         f"{name:8} variance kept {kept:.1%}   MMD² {distance:.4f}   sex recovered at AUC {leakage:.2f}"
     )
-    plot_groups(Z, sex, ax=ax).set_title(f"{name}: variance {kept:.1%}, AUC {leakage:.2f}")
+    plot_groups(Z, sex, ax=ax).set_title(name)
 
 picture = sys.argv[1] if sys.argv[1:] else "demo.png"
 figure.savefig(picture, dpi=100)

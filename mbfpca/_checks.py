@@ -116,7 +116,7 @@ warning_filter: ContextVar[Callable[[Warning], Warning | None] | None] = Context
 
 
 def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
-    "Issue a warning that points at the first caller outside this package and scikit-learn."
+    "Issue a warning that points at the first caller outside this package, scikit-learn and its joblib."
     warning = category(message) if isinstance(message, str) else message
     if select := warning_filter.get():
         selected = select(warning)
@@ -126,7 +126,9 @@ def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     vars(warning)["ours"] = True  # lets a caller tell these from other libraries' warnings
     frame = sys._getframe()
     level = 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("mbfpca.", "sklearn.")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("mbfpca.", "sklearn.", "joblib.")
+    ):
         frame = frame.f_back
         level += 1
     warnings.warn(warning, stacklevel=level)

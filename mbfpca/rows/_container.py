@@ -308,8 +308,8 @@ class _Container(Generic[Table]):
     def subset(self, rows: np.ndarray) -> Self:
         "Select the same rows of every field, by a mask or by positions."
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-        parts = {name: _subset(part, positions, len(self)) for name, part in vars(self).items()}
-        return replace(self, **parts)
+        parts: list = [_subset(part, positions, len(self)) for part in vars(self).values()]
+        return type(self)(*parts)
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def test_an_edit_to_what_fpca_uses_changes_the_key(monkeypatch, module):
     monkeypatch.setattr(
         _evaluate.Path, "read_bytes", lambda path: read(path) + b"#" * (path.stem == module)
     )
-    assert _evaluate.source_digest(FPCA.__module__) != _evaluate.FPCA_SOURCE
+    assert _evaluate.source_digest() != _evaluate.FPCA_SOURCE
 
 
 def test_bad_input_is_named(table):

@@ -9,10 +9,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 from mbfpca import MbFPCA, MomentFairPCA, audit, datasets
-from mbfpca.estimators._bound import Target, search_penalty_weights
 from mbfpca.estimators._default import Policy
 from mbfpca.estimators._leaks import LeakWarning
-from mbfpca.manifold._lbfgs import Iterate
 
 costly = pytest.mark.filterwarnings("ignore:To hide the groups")
 
@@ -204,17 +202,6 @@ def test_proxies_are_dropped_from_sparse_counts(rng, columns):
     rates[:, 2] = rates[:, 5] = 0.02 + 2 * group
     model = MbFPCA(4).fit(sparse.csr_array(rng.poisson(rates)), sensitive_features=group)
     assert {2, 5} <= set(model.dropped_features_) and model.leakage_ < 0.58
-
-
-def test_a_noisy_search_ends_once_larger_weights_stop_helping():
-    def plateau(V, rho):
-        return Iterate(V, -1 + 1e-3 * np.log(rho[0]), np.array([2e-3]), rho, 1)
-
-    noisy, smooth = (
-        search_penalty_weights(plateau, Target(np.array([1e-3]), noisy=each), np.eye(2), np.ones(1))
-        for each in (True, False)
-    )
-    assert len(noisy.rounds) <= 3 < len(smooth.rounds) and not noisy.converged
 
 
 def test_a_numeric_tau_counts_the_error_of_the_means_on_few_wide_rows(rng):

@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['INITIAL_SLOPE', 'MIN_SLOPE', 'MAX_SLOPE', 'MAX_LOG_STEP', 'STEP_LIMIT_GROWTH', 'MIN_IMPROVEMENT', 'PATIENCE',
-           'MAX_PENALTY_RATIO', 'STALL_WEIGHT_RATIO', 'STALL_VALUE_RATIO', 'MIN_FLOAT32_TAU', 'LOOSE_TOLERANCE',
-           'SAFETY_FACTOR', 'BANDS', 'BOUNDARY_RATIO', 'N_RESTARTS', 'RESTART_WEIGHT_FACTOR', 'SADDLE_PERTURBATION',
-           'PRUNING_SLACK', 'DOMINANCE_TOLERANCE', 'Start', 'START_TOLERANCE', 'INITIAL_PENALTY', 'TYPICAL_TAU',
-           'RESTART_THRESHOLD', 'SecantUpdate', 'Target', 'search_penalty_weights', 'FairProblem', 'inner_solver',
-           'solve', 'move_to_boundary', 'initial_weights', 'solve_constrained']
+           'MAX_PENALTY_RATIO', 'MIN_FLOAT32_TAU', 'LOOSE_TOLERANCE', 'SAFETY_FACTOR', 'BANDS', 'BOUNDARY_RATIO',
+           'N_RESTARTS', 'RESTART_WEIGHT_FACTOR', 'SADDLE_PERTURBATION', 'PRUNING_SLACK', 'DOMINANCE_TOLERANCE',
+           'Start', 'START_TOLERANCE', 'INITIAL_PENALTY', 'TYPICAL_TAU', 'RESTART_THRESHOLD', 'SecantUpdate', 'Target',
+           'search_penalty_weights', 'FairProblem', 'inner_solver', 'solve', 'move_to_boundary', 'initial_weights',
+           'solve_constrained']
 
 # %% ../../nbs/4_internals/estimators/04_bound.ipynb #6d2a014e
 from collections.abc import Callable
@@ -82,7 +82,6 @@ class Target:
     tau: np.ndarray
     band: float = 0.9  # each constraint should end between band * tau and tau
     max_cost: float = np.inf  # the search stops once the cost is higher
-    noisy: bool = False  # whether gradients are stochastic, so that larger weights add noise
     incumbent_cost: float = np.inf  # the cost of the best feasible point of earlier searches
 
     def within_tolerance(self, iterate: Iterate, scale: float) -> np.ndarray:
@@ -98,22 +97,6 @@ class Target:
 # %% ../../nbs/4_internals/estimators/04_bound.ipynb #2b09657c
 PATIENCE = 6  # outer iterations allowed without a better feasible point
 MAX_PENALTY_RATIO = 1e3  # penalty over cost; beyond it, the solver minimises the constraint alone
-STALL_WEIGHT_RATIO = 4  # two doublings of a weight, whose effect should show through the noise
-STALL_VALUE_RATIO = 0.8  # a constraint that keeps this much of its value has stalled
-
-
-def _has_stalled(iterates: list[Iterate], tau: np.ndarray) -> bool:
-    "Return whether a far larger weight has hardly lowered the most violated constraint."
-    iterate = iterates[-1]
-    if best_iterate(iterates, tau).constraint_ratio(tau) <= 1:
-        return False
-    worst = np.argmax(iterate.values / tau)
-    for earlier in iterates:
-        heavier = STALL_WEIGHT_RATIO * earlier.rho[worst] <= iterate.rho[worst]
-        hardly_lower = STALL_VALUE_RATIO * earlier.values[worst] < iterate.values[worst]
-        if heavier and hardly_lower and earlier.cost < iterate.cost:
-            return True
-    return False
 
 
 def search_penalty_weights(
@@ -141,7 +124,6 @@ def search_penalty_weights(
             n_no_improvement = 0 if improved else n_no_improvement + 1
         within_tolerance = target.within_tolerance(iterate, scale)
         stalled = (rho * iterate.values)[violated].max(initial=0) > MAX_PENALTY_RATIO * scale
-        stalled |= target.noisy and _has_stalled(iterates, tau)
         stalled |= n_no_improvement == PATIENCE
         pruned = iterate.cost + rho @ (iterate.values - tau) > target.incumbent_cost
         if within_tolerance.all() or stalled or pruned or iterate.cost > target.max_cost:
@@ -254,8 +236,7 @@ def solve(
     inner: InnerSolver | None = None,
 ) -> Solution:
     "Search for the penalty weights from one `start`, aiming slightly under the bounds."
-    noisy = problem.solver == "minibatch"
-    aim = replace(target, tau=SAFETY_FACTOR * target.tau, band=BANDS[problem.solver], noisy=noisy)
+    aim = replace(target, tau=SAFETY_FACTOR * target.tau, band=BANDS[problem.solver])
     inner = inner or inner_solver(problem, target.tau)
     best, rounds, converged = search_penalty_weights(inner, aim, start, rho, problem.max_iter)
     # A search that stops at the floor, between the aim and the bound, has still met the bound.

@@ -9,10 +9,8 @@ __all__ = ['TEST_SIZE', 'MAX_EVALUATED_ROWS', 'Table', 'Positions', 'LINEARITY_T
            'score_fit', 'missed_bound', 'source_digest', 'cached_fit', 'evaluate']
 
 # %% ../../nbs/3_paper/09_evaluate.ipynb #5fe23d24
-import hashlib
-import re
 from collections.abc import Hashable, Iterable, Mapping
-from importlib.util import find_spec, resolve_name
+from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -181,21 +179,13 @@ def missed_bound(model: BaseEstimator | None) -> bool:
     )
 
 # %% ../../nbs/3_paper/09_evaluate.ipynb #1d171ad3
-def source_digest(module: str) -> str:
-    "Hash the source of a module, and of every module of this package that it draws on."
-    sources: dict[str, bytes] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        spec = find_spec(name)
-        if name not in sources and spec and spec.origin:
-            sources[name] = Path(spec.origin).read_bytes()
-            imported = re.findall(r"from ((?:\.|mbfpca\.)[\w.]*) import", sources[name].decode())
-            waiting += [resolve_name(each, spec.parent) for each in imported]
-    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()
+def source_digest() -> str:
+    "Hash the source of the whole package."
+    modules = sorted(Path(str(files("mbfpca"))).rglob("*.py"))
+    return joblib.hash([module.read_bytes() for module in modules])
 
 
-FPCA_SOURCE = source_digest(FPCA.__module__)  # taken on import, so it is the code that runs
+FPCA_SOURCE = source_digest()  # taken on import, so it is the code that runs
 
 
 def _fit_fpca(model: FPCA, X: TableLike, group: list[Hashable], source: str) -> TimedFit:

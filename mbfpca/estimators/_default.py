@@ -233,9 +233,7 @@ class Projection:
         error = error_of_means(training.comparisons, self.by_fold[0].shape[1])
         has_error = self.equalised
         if not self.equal_means and (self.rho is not None or len(self.ruled_out)):
-            has_error = means_differ(
-                training
-            )  # these steps, too, bring the sample's means together
+            has_error = means_differ(training)  # these steps also bring the means together
         return Leakage(self.crossfit, output, has_error * error)
 
     def as_iterate(self) -> Iterate:

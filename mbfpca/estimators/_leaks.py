@@ -52,14 +52,8 @@ def without_rows(training: TrainingData, held_out: np.ndarray) -> TrainingData:
     return TrainingData(summary, replace(comparisons, counts=counts, effective=effective))
 
 # %% ../../nbs/4_internals/estimators/03_leaks.ipynb #0608520f
-PROBES = (
-    "neural",
-    "tree",
-    "linear",
-    "length",
-    "kernel",
-    "forest",
-)  # the likeliest and cheapest first
+# The likeliest to find a leak, and the cheapest, come first.
+PROBES = ("neural", "tree", "linear", "length", "kernel", "forest")
 
 
 @dataclass(frozen=True, eq=False)

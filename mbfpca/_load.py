@@ -116,24 +116,11 @@ def _check_shapes(model: BaseEstimator) -> None:
             raise ValueError("the shapes of mean_ and directions_ disagree")
 
 
-def _shared_parts(fields: dict[str, object]) -> dict[str, SaveMixin]:
-    "Find the estimators that a model and one of its parts both hold, under the same name."
-    return {
-        name: value
-        for part in fields.values()
-        if isinstance(part, SaveMixin)
-        for name, value in vars(part).items()
-        if name in fields and isinstance(value, SaveMixin)
-    }
-
-
 def _read_estimator(written: dict, kind: type[SaveMixin]) -> BaseEstimator:
     "Construct an estimator of the class `kind`, and set its fitted attributes."
     settings = {name: _read_plain(value) for name, value in written["settings"].items()}
     model: BaseEstimator = kind(**settings)
-    fields = _read_fields(written["fitted"], kind)
-    fields |= _shared_parts(fields)  # written twice, but one object after the fit
-    for name, value in fields.items():
+    for name, value in _read_fields(written["fitted"], kind).items():
         if value is not None or name != "feature_names_in_":
             setattr(model, name, value)
     _check_shapes(model)

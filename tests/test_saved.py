@@ -243,7 +243,7 @@ def test_the_bounds_of_version_2_become_certificates():
     assert loaded.certificate_.max_gap == loaded.max_gap == 0.15
     assert loaded.certificate_.decide() == "inconclusive"
     assert np.isnan(loaded.bins_.shares_).all()
-    assert loaded.reader_ is loaded.encoder_.reader_
+    assert_same(loaded.reader_, loaded.encoder_.reader_)
 
 
 @pytest.mark.parametrize(

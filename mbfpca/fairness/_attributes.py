@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAX_GROUPS', 'MAX_FLOAT_GROUPS', 'MAX_INTEGER_GROUPS', 'MIN_ROWS_PER_GROUP', 'ALWAYS_ALLOWED_GROUPS',
-           'CONVENTIONAL_LABELS', 'N_QUARTILES', 'Continuous', 'DEFAULT_PROTECTION', 'MAX_ABSENT_NAMED',
-           'OTHERS_ABSENT', 'encode_labels', 'conventional_positive', 'positive_code', 'mid_ranks', 'intersection',
-           'Protection', 'has_min_size', 'read_attributes', 'encode_groups', 'read_rows']
+           'CONVENTIONAL_LABELS', 'N_QUARTILES', 'Continuous', 'DEFAULT_PROTECTION', 'OTHERS_ABSENT', 'encode_labels',
+           'conventional_positive', 'positive_code', 'mid_ranks', 'intersection', 'Protection', 'has_min_size',
+           'read_attributes', 'encode_groups', 'read_rows']
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #55751229
 from bisect import bisect_left
@@ -199,7 +199,6 @@ class Protection:
 DEFAULT_PROTECTION = Protection()  # the defaults of the public arguments
 
 # %% ../../nbs/4_internals/fairness/01_attributes.ipynb #d16128d3
-MAX_ABSENT_NAMED = 200  # combinations with no row that are named; there can be millions
 OTHERS_ABSENT = "every other combination with no row"
 
 
@@ -215,13 +214,13 @@ def has_min_size(attribute: Attribute, min_size: int) -> np.ndarray:
 
 
 def _absent_combinations(columns: list[Attribute]) -> list[str]:
-    "Name the intersectional groups that have no rows."
+    "Name up to `MAX_GROUPS` intersectional groups that have no rows. There can be millions."
     seen = set(intersection(columns).groups)
     combinations = map(" & ".join, product(*(column.groups for column in columns)))
     anonymised = map(" & ".join, product(*(column.anonymised_groups() for column in columns)))
     absent = compress(anonymised, (combination not in seen for combination in combinations))
-    names = list(islice(absent, MAX_ABSENT_NAMED + 1))
-    if len(names) > MAX_ABSENT_NAMED:
+    names = list(islice(absent, MAX_GROUPS + 1))
+    if len(names) > MAX_GROUPS:
         names[-1] = OTHERS_ABSENT
     return names
 

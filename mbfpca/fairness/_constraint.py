@@ -20,13 +20,7 @@ from scipy import sparse
 
 from ._grid import COARSE, FINE, KernelSums, Resolution
 from ._groups import Comparisons
-from mbfpca.fairness._kernel import (
-    MEDIAN_ROWS,
-    Bandwidth,
-    PairSums,
-    numeric_bandwidth,
-    resolve_bandwidth,
-)
+from ._kernel import MEDIAN_ROWS, Bandwidth, PairSums, resolve_bandwidth
 from ..rows._container import Cells, draw, proportional_sample, sizes_of
 from ..rows._summary import EXACT_ROWS, Summary
 
@@ -185,17 +179,13 @@ def working_bandwidths(
     bandwidth: Bandwidth, comparisons: Comparisons, summary: Summary, V: np.ndarray
 ) -> np.ndarray:
     "Resolve `bandwidth` to numbers in working coordinates, for the rows projected by `V`."
-    if not isinstance(bandwidth, str):
-        return numeric_bandwidth(bandwidth) / summary.unit
     first = slice(comparisons.cell[:, 0].max() + 1)  # one attribute's cells hold every row once
     typical = proportional_sample(summary.sample[first], comparisons.counts[first], MEDIAN_ROWS)
     if summary.weight is not None:  # evenly spaced along the weights, as if the rows were repeated
         mass = summary.weight[typical].cumsum()
         spaced = (np.arange(MEDIAN_ROWS) + 0.5) * mass[-1] / MEDIAN_ROWS
         typical = typical[np.searchsorted(mass, spaced)]
-    # By way of the user's units, to be rounded as their numbers are: `bandwidth_` then repeats a fit.
-    in_units = resolve_bandwidth(bandwidth, summary.rows[typical] @ V) * summary.unit
-    return in_units / summary.unit
+    return resolve_bandwidth(bandwidth, summary.rows[typical] @ V * summary.unit) / summary.unit
 
 # %% ../../nbs/4_internals/fairness/03_constraint.ipynb #c135fcdb
 Penalty: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -231,22 +221,23 @@ class MMD:
     gradient_sample: Cells | None = None  # the rows that give gradients, if not the whole sample
     cache: dict[bytes, Estimate] = field(default_factory=dict)  # full-precision estimates, by V
 
-    def _discrepancy(self, dtype: DTypeLike, resolution: Resolution) -> EmpiricalMMD:
-        sizes = sizes_of(self.gradient_sample or self.summary.sample)
-        return EmpiricalMMD(self.comparisons, sizes, self.sigmas, dtype, resolution)
-
     def on_grid(self, V: np.ndarray) -> bool:
         "Tell whether a grid sums the kernel at `V`, which makes a full batch cheap."
-        Z = self.summary.projected(V)[np.concatenate(self.gradient_sample or self.summary.sample)]
-        return self._discrepancy(np.float32, COARSE).on_grid(Z)
+        sample = self.gradient_sample or self.summary.sample
+        coarse = EmpiricalMMD(self.comparisons, sizes_of(sample), self.sigmas, np.float32, COARSE)
+        return coarse.on_grid(self.summary.projected(V)[np.concatenate(sample)])
 
     def exact(self, rough: bool = False) -> Penalty:
         "Make the full-batch penalty. With `rough`, it may use float32 or the coarse grid."
         dtype = (
             choose_dtype(self.summary.rows, self.sigmas, FLOAT32_RADIUS) if rough else np.float64
         )
-        rows = np.concatenate(self.gradient_sample or self.summary.sample)
-        discrepancy = self._discrepancy(dtype, COARSE if rough else FINE)
+        resolution = COARSE if rough else FINE
+        sample = self.gradient_sample or self.summary.sample
+        discrepancy = EmpiricalMMD(
+            self.comparisons, sizes_of(sample), self.sigmas, dtype, resolution
+        )
+        rows = np.concatenate(sample)
         weight = self.summary.weight_of(rows)
         which, distinct = pd.factorize(rows)  # each attribute lists every row
         X = np.asfortranarray(self.summary.rows.astype(dtype, copy=False)[distinct])

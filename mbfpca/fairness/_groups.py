@@ -19,14 +19,7 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from .._checks import check_choice, warn
-from mbfpca.fairness._attributes import (
-    DEFAULT_PROTECTION,
-    Protection,
-    encode_labels,
-    mid_ranks,
-    positive_code,
-    read_attributes,
-)
+from ._attributes import encode_labels, mid_ranks, positive_code, read_attributes
 from ._mmd import gaussian_kernel
 from mbfpca.rows._container import (
     MIN_PEOPLE,
@@ -265,11 +258,10 @@ def compare_groups(
     fairness: str = "dp",
     y: ColumnLike | Label | None = None,
     pos_label: Hashable = None,
-    protection: Protection = DEFAULT_PROTECTION,
     weight: np.ndarray | None = None,
 ) -> Comparisons:
     "Build the comparisons that the criterion `fairness` requires of `sensitive_features`."
-    attributes = read_attributes(sensitive_features, n_rows, protection, weight).each
+    attributes = read_attributes(sensitive_features, n_rows, weight=weight).each
     strata = label_strata(fairness, y, n_rows, pos_label, attributes[0].ids)
     return compare_attributes(attributes, strata, weight)
 

@@ -108,8 +108,6 @@ def _kernel_row(
     weights: np.ndarray,
     totals: np.ndarray,
     slope: np.ndarray,
-    row: int,
-    own: int,
     row_weight: float,
 ) -> None:
     "Add one row's kernel values to its cell's totals, and write each pair's gradient factor."
@@ -118,20 +116,20 @@ def _kernel_row(
         second = row_weight * rates[1]
         third = row_weight * rates[2]
         for j in range(TILE):
-            wide = _exp2(-rates[0] * squared[row, j])
+            wide = _exp2(-rates[0] * squared[j])
             middle = _sixteenth_power(wide, rates)
             narrow = _sixteenth_power(middle, rates)
-            totals[own, j] += row_weight * (wide + middle + narrow)
-            slope[row, j] = weights[own, j] * (first * wide + second * middle + third * narrow)
+            totals[j] += row_weight * (wide + middle + narrow)
+            slope[j] = weights[j] * (first * wide + second * middle + third * narrow)
         return
     for j in range(TILE):
-        slope[row, j] = 0
+        slope[j] = 0
     for r in range(len(rates)):
         rate = rates[r]
         for j in range(TILE):
-            value = _exp2(-rate * squared[row, j])
-            totals[own, j] += row_weight * value
-            slope[row, j] += row_weight * rate * weights[own, j] * value
+            value = _exp2(-rate * squared[j])
+            totals[j] += row_weight * value
+            slope[j] += row_weight * rate * weights[j] * value
 
 
 @inlined
@@ -208,9 +206,8 @@ def sum_shard(
                     _subtract_from(full_distances[a * (a + 1) // 2 + b], i, squared)
                 for row in range(2):
                     own = cell[a, i + row]
-                    _kernel_row(
-                        squared, rates, weights, totals, slope, row, own, row_weight[a, i + row]
-                    )
+                    weight = row_weight[a, i + row]
+                    _kernel_row(squared[row], rates, weights[own], totals[own], slope[row], weight)
                 if gradient:
                     _gradients(A, B, i, slope, GA, GB)
             for own in range(cell[a, 0], cell[a, -1] + 1):

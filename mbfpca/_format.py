@@ -21,7 +21,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import UnionType
-from typing import ClassVar, Protocol, TypeAlias, cast, get_args, get_origin
+from typing import ClassVar, TypeAlias, cast, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -63,18 +63,15 @@ def write_atomically(contents: Mapping[Path, Content]) -> None:
             raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 # %% ../nbs/4_internals/03_format.ipynb #646ea4e9
-class Saved(Protocol):
-    "The protocol of an estimator or dataclass that declares its saved name and fields."
+class Saved:
+    "The base of an estimator or dataclass that declares its saved name and fields."
 
     saved_as: ClassVar[str]
     saved_fields: ClassVar[dict[str, type]]
 
 
-class Record:
+class Record(Saved):
     "A base for a dataclass whose every field is saved, as the type that it is annotated with."
-
-    saved_as: ClassVar[str]
-    saved_fields: ClassVar[dict[str, type]]
 
     def __init_subclass__(cls, saved_as: str) -> None:
         cls.saved_as = saved_as
@@ -84,11 +81,8 @@ class Record:
             cls.saved_fields[name] = get_origin(kind) or kind
 
 
-class SaveMixin:
+class SaveMixin(Saved):
     "A mixin that gives an estimator a `save` method."
-
-    saved_as: ClassVar[str]
-    saved_fields: ClassVar[dict[str, type]]
 
     # Set by `load`: the checksum in the file, and that of the model as it was just after reading.
     _read_checksums: tuple[str, str] | None = None

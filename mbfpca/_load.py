@@ -102,20 +102,6 @@ def _read_fields(written: dict, kind: type[Saved]) -> dict[str, object]:
     return {name: _read_field(written.get(name), own) for name, own in kind.saved_fields.items()}
 
 
-def _check_shapes(model: BaseEstimator) -> None:
-    "Raise if the arrays of a projection or an eraser disagree, since they might broadcast."
-    if hasattr(model, "components_"):
-        columns = (model.n_features_in_,)
-        if model.components_.shape[1:] != columns or model.mean_.shape != columns:
-            raise ValueError("the shapes of mean_ and components_ disagree")
-    if hasattr(model, "directions_"):
-        shape = (len(model.directions_), model.n_features_in_)
-        if not model.directions_.shape == model.readers_.shape == shape:
-            raise ValueError("the shapes of directions_ and readers_ disagree")
-        if not model.mean_.shape == model.constant_.shape == shape[1:]:
-            raise ValueError("the shapes of mean_ and directions_ disagree")
-
-
 def _read_estimator(written: dict, kind: type[SaveMixin]) -> BaseEstimator:
     "Construct an estimator of the class `kind`, and set its fitted attributes."
     settings = {name: _read_plain(value) for name, value in written["settings"].items()}
@@ -123,7 +109,6 @@ def _read_estimator(written: dict, kind: type[SaveMixin]) -> BaseEstimator:
     for name, value in _read_fields(written["fitted"], kind).items():
         if value is not None or name != "feature_names_in_":
             setattr(model, name, value)
-    _check_shapes(model)
     if written["output"]:
         model.set_output(transform=written["output"])
     return model

@@ -14,16 +14,12 @@ import pandas as pd
 
 # %% ../nbs/4_internals/05_datasets.ipynb #4ad9a46d
 def load_frame(name: str) -> pd.DataFrame:
-    """Load a bundled dataset as a raw table, without encoding or scaling.
+    """Load a bundled dataset as a raw DataFrame, without encoding or scaling.
 
     Parameters
     ----------
     name : {"adult", "german", "compas"}
         The dataset.
-
-    Returns
-    -------
-    DataFrame
 
     Examples
     --------
@@ -110,7 +106,7 @@ class Split:
 def load_split(
     name: str, seed: int = 0, *, all_rows: bool = False, keep_protected: bool = True
 ) -> Split:
-    """Load a random 70/30 train/test split of a dataset, preprocessed as in the paper.
+    """Load a random 70/30 train/test `Split` of a dataset, preprocessed as in the paper.
 
     Incomplete rows are dropped, categories are one-hot encoded, and every column is standardised
     by the training rows.
@@ -125,10 +121,6 @@ def load_split(
         Use every complete row. The paper uses 5% of Adult and 40% of COMPAS.
     keep_protected : bool, default=True
         Leave the protected column among the features, as the paper does.
-
-    Returns
-    -------
-    Split
 
     Examples
     --------

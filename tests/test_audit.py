@@ -27,6 +27,7 @@ from mbfpca._format import to_json
 from mbfpca.auditing._audit import AuditSettings, _match_columns, histograms
 from mbfpca.auditing._leakage import make_folds, permutation_test
 from mbfpca.auditing._probes import NeuralProbe
+from mbfpca.fairness._attributes import read_attributes
 from mbfpca.fairness._groups import compare_groups
 from mbfpca.reports import plot_groups
 from mbfpca.rows._container import Attribute, Rows, split
@@ -274,7 +275,7 @@ def test_the_weighted_permutation_test_keeps_its_level():
     for _ in range(300):
         heavy = rng.random(160) < 0.3
         Z, weight = rng.normal(size=(160, 1)) + 3 * heavy[:, None], np.where(heavy, 4.0, 1)
-        comparisons = compare_groups(group, 160, weight=weight)
+        comparisons = compare_groups(Rows(Z, read_attributes(group, 160), weight=weight))
         alarms += permutation_test(Z, comparisons, np.array([2, 0.5]), 39, rng, weight)[0] <= 0.025
     assert alarms <= stats.binom.ppf(0.99, 300, 0.025)
 

@@ -405,13 +405,6 @@ def test_a_file_cannot_pass_for_an_older_version(tmp_path):
         load_document(document | {"version": 3}, tmp_path)
 
 
-def test_loadings_of_the_wrong_shape_are_refused(tmp_path):
-    document = to_document(load(SAVED / "v3/moments.json"))
-    document["fitted"]["mean_"]["values"] = [0.0]
-    with pytest.raises(ValueError, match="shapes"):
-        load_document(signed(document), tmp_path)
-
-
 @pytest.mark.parametrize("name", ESTIMATOR_FILES)
 def test_a_loaded_model_has_its_files_checksum_until_it_changes(name):
     model = load(SAVED / name)

@@ -114,9 +114,7 @@ def prepare_training(
     `on_pass` is called before each pass over the rows.
     """
     rows = read_rows(given, Protection(model.intersect, model.continuous, model.unknown))
-    comparisons = compare_groups(
-        rows.groups, len(rows), model.fairness, rows.y, model.pos_label, weight=rows.weight
-    )
+    comparisons = compare_groups(rows, model.fairness, model.pos_label)
     width = rows.X.shape[1]
     if not (isinstance(n_components, float) and 0 < n_components < 1):
         name = f"For X of width {width}, `n_components`, unless a share between 0 and 1,"

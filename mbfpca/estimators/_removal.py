@@ -14,7 +14,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..fairness._constraint import MMD, N_BLOCKS, EmpiricalMMD, Penalty, choose_dtype
+from mbfpca.fairness._constraint import (
+    MMD,
+    N_BLOCKS,
+    EmpiricalMMD,
+    Penalty,
+    blocks_of,
+    choose_dtype,
+)
 from ..fairness._groups import Comparisons
 from ..fairness._kernel import PairSums
 from ..manifold._lbfgs import COST_TOLERANCE, InnerSolver, Iterate, LBFGSSolver
@@ -64,11 +71,7 @@ def split_into_blocks(comparisons: Comparisons, sample: Cells) -> Iterator[Cells
     needed = len(comparisons.strata) * (largest / STORED_ROWS) ** 2
     count = min(math.ceil(needed), N_BLOCKS)
     sizes = sizes_of(comparisons.subsample(sample, int(STORED_ROWS / math.sqrt(count))))
-    for b in range(count):
-        yield [
-            rows.take(b * size + np.arange(size), mode="wrap")
-            for rows, size in zip(sample, sizes, strict=True)
-        ]
+    return blocks_of(sample, sizes, count)
 
 # %% ../../nbs/4_internals/estimators/06_removal.ipynb #00f7c080
 REMOVAL_FLOAT32_RADIUS = 100  # bandwidths from the origin; an exponent is then good to about 0.002

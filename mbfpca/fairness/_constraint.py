@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['MIN_BATCH_ROWS', 'MAX_BATCH_ROWS', 'STANDARD_ERRORS', 'N_BLOCKS', 'FLOAT32_RADIUS', 'FLOAT32_BATCH_RADIUS', 'Penalty',
            'BATCH_FRACTION', 'ROUGH_ROWS', 'ROUGH_EXACT_ROWS', 'BATCH_ROWS_PER_CELL', 'EmpiricalMMD', 'Estimate',
-           'estimate_mmd2', 'choose_dtype', 'working_bandwidths', 'MMD']
+           'blocks_of', 'estimate_mmd2', 'choose_dtype', 'working_bandwidths', 'MMD']
 
 # %% ../../nbs/4_internals/fairness/03_constraint.ipynb #f016293c
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -123,6 +123,13 @@ class Estimate(NamedTuple):
 N_BLOCKS = 16  # enough to know the standard error to about a fifth
 
 
+def blocks_of(sample: Cells, sizes: np.ndarray, count: int) -> Iterator[Cells]:
+    "Yield `count` successive blocks of `sizes` rows of each cell. A cell that runs out starts over."
+    for b in range(count):
+        cells = zip(sample, sizes, strict=True)
+        yield [rows.take(b * size + np.arange(size), mode="wrap") for rows, size in cells]
+
+
 def estimate_mmd2(
     comparisons: Comparisons,
     Z: np.ndarray,
@@ -155,12 +162,7 @@ def estimate_mmd2(
     )
     block = np.maximum(sizes // N_BLOCKS, min_block)
     discrepancy = EmpiricalMMD(comparisons, block, sigmas, dtype, COARSE)
-    found = []
-    for b in range(N_BLOCKS):
-        cells = []
-        for rows, size in zip(sample, block, strict=True):
-            cells.append(rows.take(b * size + np.arange(size), mode="wrap"))
-        found.append(values(discrepancy, cells))
+    found = [values(discrepancy, cells) for cells in blocks_of(sample, block, N_BLOCKS)]
     mean = np.maximum(np.mean(found, axis=0), 0)
     return Estimate(mean, np.std(found, axis=0, ddof=1) / np.sqrt(N_BLOCKS))
 

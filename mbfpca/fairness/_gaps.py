@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CONFIDENCE', 'UNDEFINED', 'Interval', 'wilson', 'group_rates', 'disparate_impact_ratio', 'selection_gaps',
-           'fairness_gaps', 'weighted_auc', 'Concordance', 'concordance']
+           'fairness_gaps', 'Concordance', 'concordance']
 
 # %% ../../nbs/4_internals/fairness/09_gaps.ipynb #a16ff042
 from collections.abc import Hashable
@@ -159,17 +159,6 @@ def _concordant_weight(scores: np.ndarray, level: np.ndarray, weight: np.ndarray
     return (under + over)[rank, level]
 
 # %% ../../nbs/4_internals/fairness/09_gaps.ipynb #81832b46
-def weighted_auc(scores: np.ndarray, level: np.ndarray, weight: np.ndarray) -> float:
-    """Compute the weighted AUC, or the concordance index for more than two levels.
-
-    Rows that all have one level give 0.5.
-    """
-    pairs = weight.sum() ** 2 - (np.bincount(level, weight) ** 2).sum()
-    if not pairs > 0 or not np.ptp(level):
-        return 0.5
-    return float(np.clip(weight @ _concordant_weight(scores, level, weight) / pairs, 0, 1))
-
-
 class Concordance(NamedTuple):
     "An AUC or concordance index, with its 95% confidence limits and p-value."
 
@@ -185,14 +174,16 @@ def concordance(
     """Estimate the concordance index of `scores` with integer levels, with limits and a p-value.
 
     For two levels it is the AUC. `inflation` multiplies the variance, to allow for dependent
-    scores.
+    scores. Rows that all have one level give 0.5, with no limits.
     """
+    if not np.ptp(level):
+        return Concordance(0.5, np.nan, np.nan, np.nan)
     totals = np.bincount(level, weight)
     below = (totals.cumsum() - totals)[level]
     above = (totals.sum() - totals.cumsum())[level]
     concordant = _concordant_weight(scores, level, weight)
     pairs = weight @ (below + above)
-    auc = weighted_auc(scores, level, weight)
+    auc = np.clip(weight @ concordant / pairs, 0, 1)
 
     null_variance = (2 * weight * (below - above) / pairs) ** 2 / 12  # each row's part of it
     effective_rows = null_variance.sum() ** 2 / (null_variance**2).sum()  # by Satterthwaite

@@ -19,14 +19,14 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from .._checks import check_choice, warn
-from ._attributes import encode_labels, mid_ranks, positive_code, read_attributes
+from ._attributes import encode_labels, mid_ranks, positive_code
 from ._mmd import gaussian_kernel
 from mbfpca.rows._container import (
     MIN_PEOPLE,
     Attribute,
-    Attributes,
     Cells,
     Label,
+    Rows,
     people_in,
     shrink_sample,
 )
@@ -252,18 +252,11 @@ def compare_attributes(
     )
 
 
-def compare_groups(
-    sensitive_features: ColumnLike | Attributes | None,
-    n_rows: int,
-    fairness: str = "dp",
-    y: ColumnLike | Label | None = None,
-    pos_label: Hashable = None,
-    weight: np.ndarray | None = None,
-) -> Comparisons:
-    "Build the comparisons that the criterion `fairness` requires of `sensitive_features`."
-    attributes = read_attributes(sensitive_features, n_rows, weight=weight).each
-    strata = label_strata(fairness, y, n_rows, pos_label, attributes[0].ids)
-    return compare_attributes(attributes, strata, weight)
+def compare_groups(rows: Rows, fairness: str = "dp", pos_label: Hashable = None) -> Comparisons:
+    "Build the comparisons that the criterion `fairness` requires of the groups of `rows`."
+    attributes = rows.groups.each
+    labelled = label_strata(fairness, rows.y, len(rows), pos_label, attributes[0].ids)
+    return compare_attributes(attributes, labelled, rows.weight)
 
 # %% ../../nbs/4_internals/fairness/02_groups.ipynb #d417353c
 SMALL_GROUP = 20  # below this, a mean is uncertain by over a fifth of a standard deviation

@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from autograd.tracer import getval
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import check_array
 
@@ -183,8 +184,8 @@ def _in_order_of(A: pd.DataFrame, B: pd.DataFrame) -> pd.DataFrame:
 
 def read_samples(A: ArrayLike, B: ArrayLike, unbiased: bool) -> tuple[np.ndarray, np.ndarray]:
     "Validate the two samples of `mmd2`, and return their rows as one matrix, and their sizes."
-    A = as_pandas(A)
-    B = as_pandas(B)
+    A = as_pandas(getval(A))  # the plain array, if autograd is tracing it
+    B = as_pandas(getval(B))
     if hasattr(A, "columns") and hasattr(B, "columns"):
         B = _in_order_of(A, B)
     A = _as_rows(A, "A")

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from ._autograd import Samples
-from ._kernel import Bandwidth
+from ._autograd import needs_gradient, with_gradient
+from ._kernel import Bandwidth, PairSums, read_samples, resolve_bandwidth
 
 # %% ../../nbs/1_method/05_mmd.ipynb #4307e97a
 MIN_EXPONENT = -50  # smaller kernel values count for nothing, and are slow to compute
@@ -45,21 +45,18 @@ def mmd2(
         Use the unbiased estimator, which leaves out each row's pair with itself and can be
         negative. The paper uses the biased one.
 
-    Returns
-    -------
-    float
-
     Examples
     --------
     >>> from mbfpca import mmd2
     >>> round(mmd2([0, 1, 2], [5, 6, 7], bandwidth=1), 2)
     1.26
     """
-    samples = Samples(A, B, unbiased)
-    left_out = np.diag(samples.sizes) if unbiased else 0
-    pairs = np.outer(samples.sizes, samples.sizes) - left_out
+    Z, sizes = read_samples(A, B, unbiased)
+    left_out = np.diag(sizes) if unbiased else 0
+    pairs = np.outer(sizes, sizes) - left_out
     signs = np.array([[1, -1], [-1, 1]])  # within the samples, minus between them
-    sums, gradient = samples.kernel_sums(bandwidth, signs / pairs)
+    weights = signs / pairs if needs_gradient(A, B, bandwidth) else None
+    sums, gradient = PairSums(sizes, resolve_bandwidth(bandwidth, Z))(Z, weights)
     means = (sums - left_out) / pairs
     value = float(means[0, 0] + means[1, 1] - 2 * means[0, 1])
-    return samples.record(value if unbiased else max(value, 0.0), gradient)
+    return with_gradient(A, B, value if unbiased else max(value, 0.0), gradient)

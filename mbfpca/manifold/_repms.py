@@ -23,6 +23,7 @@ from mbfpca.manifold._lbfgs import (
     CurvaturePairs,
     Iterate,
     Solution,
+    best_iterate,
     evaluate_checked,
     minimise,
     stack,
@@ -307,12 +308,8 @@ def repms(
         u = max(u_min, theta_u * u)
         if not feasible:  # step 4
             rho = min(theta_rho * rho, rho_max)
-
-    def violation(iterate: Iterate) -> float:
-        "Return the worst constraint violation, clipped so that all feasible iterates tie."
-        if smoothing:
-            return max((iterate.values - tau).max(), u_min)
-        return max(iterate.constraint_ratio(tau), 1)
-
-    best = min(iterates, key=lambda iterate: (violation(iterate), iterate.cost))
+    if not smoothing:
+        return Solution(best_iterate(iterates, tau), iterates, False)
+    # A bound may have any sign, so violations are differences, and those under `u_min` tie.
+    best = min(iterates, key=lambda each: (max((each.values - tau).max(), u_min), each.cost))
     return Solution(best, iterates, False)

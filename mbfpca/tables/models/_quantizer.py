@@ -280,9 +280,7 @@ class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
         rng = generator(self.random_state)
         protection = Protection(self.intersect, self.continuous, self.unknown)
         rows = read_rows(given.with_X(X), protection)
-        comparisons = compare_groups(
-            rows.groups, len(rows), self.fairness, rows.y, self.pos_label, weight=rows.weight
-        )
+        comparisons = compare_groups(rows, self.fairness, self.pos_label)
         if self.label_weight:
             label = read_target(rows.y, len(rows))
             if label.is_quantity and (codes := no_answer_codes(label.values)):

@@ -457,9 +457,7 @@ class FairScorecard(TableModel):
         bins = self.encoder_
         n_bins = len(bins.shares_)
         directions = monotonic_directions(self.monotonic, bins)
-        comparisons = compare_groups(
-            train.groups, len(train), self.fairness, train.y, self.pos_label_, weight=train.weight
-        )
+        comparisons = compare_groups(train, self.fairness, self.pos_label_)
         is_stand_in = np.isin(np.arange(n_bins), self.stand_ins_.bin) & (self.stand_ins == "drop")
         rank = rank_bins(
             bins, is_stand_in | (count_people(train.X, train.ids, n_bins) < MIN_PEOPLE)

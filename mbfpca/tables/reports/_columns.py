@@ -20,7 +20,7 @@ from sklearn.linear_model import Ridge
 
 from ..._checks import warn
 from ...auditing._certificate import ALPHA
-from ...fairness._gaps import weighted_auc
+from ...fairness._gaps import concordance
 from ...rows._container import MIN_PEOPLE, Rows
 from ..columns._encoding import Bins
 from ..models._bands import MOST_BANDS
@@ -211,7 +211,7 @@ def _subsample(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _auc(score: np.ndarray, target: np.ndarray, weight: np.ndarray) -> float:
     "Compute the weighted AUC among the rows whose `target`, of 0 or 1, is known."
     known = ~np.isnan(target)
-    return weighted_auc(score[known], target[known].astype(int), weight[known])
+    return concordance(score[known], target[known].astype(int), weight[known]).auc
 
 
 def explain_model(

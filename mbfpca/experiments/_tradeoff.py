@@ -56,9 +56,7 @@ def default_bounds(
 # %% ../../nbs/3_paper/10_tradeoff.ipynb #6afe519d
 def _measure(model: MbFPCA, test: Rows[TableLike], Z: np.ndarray, seed: int) -> dict[str, object]:
     "Measure variance and MMD² on a model's training rows, and on test rows whose projection is Z."
-    comparisons = compare_groups(
-        test.groups, len(test), model.fairness, test.y, model.pos_label, weight=test.weight
-    )
+    comparisons = compare_groups(test, model.fairness, model.pos_label)
     sample = draw(rows_by_code(comparisons.cell), comparisons.counts, np.random.default_rng(seed))
     sigmas = np.atleast_1d(model.bandwidth_)
     held_out = estimate_mmd2(comparisons, Z, sample, sigmas, weight=test.weight)
@@ -142,9 +140,7 @@ def tradeoff(
         seed = int(rng.integers(2**31))
         train = given.subset(~test)
         seen = rows.subset(~test)
-        comparisons = compare_groups(
-            seen.groups, len(seen), fairness, seen.y, pos_label, weight=seen.weight
-        )
+        comparisons = compare_groups(seen, fairness, pos_label)
         for d in dimensions:
             unfitted = MbFPCA(d).set_params(**settings)
             bounds = default_bounds(unfitted, train, comparisons) if taus is None else taus

@@ -115,10 +115,14 @@ def prepare_training(
     """
     rows = read_rows(given, Protection(model.intersect, model.continuous, model.unknown))
     comparisons = compare_groups(rows, model.fairness, model.pos_label)
-    width = rows.X.shape[1]
     if not (isinstance(n_components, float) and 0 < n_components < 1):
-        name = f"For X of width {width}, `n_components`, unless a share between 0 and 1,"
-        check_number(name, n_components, 1, width, whole=True)
+        check_number("`n_components`, unless a share between 0 and 1,", n_components, 1, whole=True)
+    width = rows.X.shape[1]
+    if n_components > width:
+        raise ValueError(
+            f"{n_components} components are more than X has columns (n_features={width}). "
+            f"Pass `n_components` of at most {width}."
+        )
     label = read_target(rows.y, len(rows)) if model.label_weight else None
     columns = getattr(model, "feature_names_in_", None)
     summary = summarise(

@@ -13,6 +13,7 @@ __all__ = ['SCALE_PERCENTILES', 'BULK_WIDTH', 'CLIP', 'TRIMMINGS', 'MIN_RELATIVE
 
 # %% ../../nbs/4_internals/auditing/01_probes.ipynb #000dbef3
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
@@ -326,7 +327,12 @@ def trained(
     if np.ptp(weight) > 0 and has_fit_parameter(model, "sample_weight"):
         arguments["sample_weight"] = weight / weight.mean()
     with keep_warning_filters(), serial_if_small(Z.size):
-        return clone(model).fit(Z, target, **arguments)
+        # A user's scikit-learn network turns Ctrl-C into this warning. It is turned back below.
+        warnings.filterwarnings("error", "Training interrupted by user")
+        try:
+            return clone(model).fit(Z, target, **arguments)
+        except UserWarning as warning:
+            raise warning.__context__ or warning from None
 
 
 def scores_of(model: BaseEstimator, Z: TableLike, groups: int | None) -> np.ndarray:

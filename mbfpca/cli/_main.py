@@ -25,7 +25,7 @@ def _file_flags(command: ArgumentParser) -> None:
     command.add_argument("--force", action="store_true", help="replace earlier results")
     add = command.add_argument_group("reading the file").add_argument
     add("--encoding", help="such as cp1252 or utf-16 (default utf-8)")
-    add("--sheet", help="the sheet to read, if a workbook has several")
+    add("--sheet", metavar="NAME", help="the sheet to read, if a workbook has several")
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
     add("--separator", help="a character, tab or space (default: , ; | or tab, whichever fits)")
     add("--columns", metavar="A,B,C", help="the names, for a file that has no header")
@@ -63,20 +63,32 @@ def _role_flags(command: ArgumentParser) -> None:
         help="protect each column on its own, not their intersections",
     )
     add("--unknown", choices=["error", "ignore"], help="what to do with rows that have no group")
-    add("--min-group-size", type=int, help="leave out, by name, groups with fewer people")
+    add(
+        "--min-group-size",
+        type=int,
+        metavar="N",
+        help="leave out, by name, groups with fewer people",
+    )
     _repeatable(add, "--id", "rows that share it are one person", dest="ids")
     _key_flag(add)
     _label_flags(add, "what is to be predicted")
     add(
         "--positive",
         dest="pos_label",
+        metavar="VALUE",
         help="the positive label, unless it is 1, true or yes; with --min-ratio, the one people want",
     )
     add("--label-kind", choices=["auto", "classes", "quantity"], help="quantity: a grade or count")
     add("--unlabelled", choices=["error", "ignore"], help="what to do with rows that have no label")
     _repeatable(add, "--drop", "a column to leave out")
     _repeatable(add, "--keep", "use only the columns named so")
-    add("--seed", dest="random_state", type=int, help="seeds the split and the samples (default 0)")
+    add(
+        "--seed",
+        dest="random_state",
+        type=int,
+        metavar="N",
+        help="seeds the split and the samples (default 0)",
+    )
 
 
 def _model_flags(command: ArgumentParser) -> None:
@@ -119,6 +131,7 @@ def _fit_flags(command: ArgumentParser) -> None:
         "-d",
         "--components",
         dest="n_components",
+        metavar="D",
         type=number_or_word,
         help="dimensions, or a share of the variance (default 2)",
     )
@@ -131,9 +144,18 @@ def _fit_flags(command: ArgumentParser) -> None:
 def _scorecard_flags(command: ArgumentParser) -> None:
     _model_flags(command)
     add = command.add_argument
-    add("--max-gap", type=number_or_word, help="the gap to certify, or none (default 0.05)")
+    add(
+        "--max-gap",
+        type=number_or_word,
+        help="the gap to certify, or none for --min-ratio alone (default 0.05)",
+    )
     add("--min-ratio", type=float, help="the ratio to certify; 0.8 is the four-fifths rule")
-    add("--cut-offs", type=comma_separated_numbers, help="the shares to select, such as 0.2,0.5")
+    add(
+        "--cut-offs",
+        type=comma_separated_numbers,
+        metavar="A,B,C",
+        help="the shares of people to select, such as 0.2,0.5; they fix the bands",
+    )
     _repeatable(add, "--rising", "its points may only rise with it")
     _repeatable(add, "--falling", "its points may only fall with it")
     add("--table", default="people", help="the table that bands.sql reads (default people)")
@@ -170,6 +192,7 @@ def _audit_flags(command: ArgumentParser) -> None:
     add(
         "--groups",
         type=Path,
+        metavar="FILE",
         help="the file of the columns with roles, matched by --key and --id, or else row by row",
     )
     add("--max-auc", type=float, help="the most leakage that passes (default 0.6)")

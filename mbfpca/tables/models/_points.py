@@ -165,7 +165,7 @@ def prior_of(bins: Bins, rows: float) -> np.ndarray:
 # From no constraint to gaps far under any margin, and close together while the ranking still falls.
 WEIGHTS = (0, 5, 10, 15, 22, 32, 50, 75, 110, 150, 250, 500, 1500, 15_000)
 SHIFT = 0.25  # the power of a squared gap by which its share grows; gentle, so that none swings
-MAX_ITERATIONS = 60  # for each weight; later ones move no band
+MAX_ITERATIONS = 60  # for each weight; few solves reach it, and it bounds their time
 
 
 def _whitening(curvature: np.ndarray, bounded: np.ndarray) -> np.ndarray:

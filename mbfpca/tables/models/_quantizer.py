@@ -9,25 +9,24 @@ __all__ = ['MAX_CLUSTERS', 'MIN_ROWS_PER_CLUSTER', 'MAX_KMEANS_ROWS', 'DISTINCT_
 # %% ../../../nbs/5_tables/internals/models/03_quantizer.ipynb #5a8bdcac
 from collections.abc import Hashable, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.cluster import KMeans
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._checks import Seed, check_number, generator, keep_warning_filters
-from ..._format import SaveMixin
+from ..._checks import Seed, check_number, generator
 from ..._threads import serial_if_small
-from ...estimators._base import restore_on_error
+from ...estimators._base import FairTransformer
 from ...fairness._attributes import Continuous, Protection, read_rows
 from ...fairness._groups import Comparisons, compare_groups
 from ...rows._container import MIN_PEOPLE, GivenRows, Rows, read_target
-from ...rows._sources import ColumnLike, TableLike, as_pandas
+from ...rows._sources import TableLike, as_pandas
 from ..columns._encoding import centred_label
 from ..columns._label import no_answer_codes
 
@@ -187,8 +186,8 @@ def find_clusters(
 
 # %% ../../../nbs/5_tables/internals/models/03_quantizer.ipynb #82696a96
 @dataclass(eq=False, repr=False)
-class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Quantise rows to a few points, on which the groups have nearly the same distribution.
+class FairQuantizer(OneToOneFeatureMixin, FairTransformer):
+    """Quantise dense rows to a few points, on which the groups have nearly the same distribution.
 
     Parameters
     ----------
@@ -234,7 +233,6 @@ class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
     continuous: Continuous = None
     unknown: str = "error"
 
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "sample_weight": False}
     saved_as: ClassVar[str] = "FairQuantizer"
     saved_fields: ClassVar[dict[str, type]] = {
         "n_features_in_": int,
@@ -246,41 +244,24 @@ class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
         "kept_": float,
     }
 
-    def fit(
-        self,
-        X: TableLike,
-        y: ColumnLike | None = None,
-        *,
-        sensitive_features: ColumnLike | None = None,
-        sample_weight: ColumnLike | None = None,
-    ) -> Self:
-        "Fit to the dense rows of `X`, usually the output of a fair projection."
-        with restore_on_error(self), keep_warning_filters():
-            given = GivenRows.paired(X, sensitive_features, y, sample_weight)
-            clusters = self._find_clusters(given)
-            partitions = agglomerate(*clusters.objective(self.fairness_weight))
-            self._merge(clusters, partitions)
-        return self
-
     def transform(self, X: TableLike) -> np.ndarray:
         "Replace each row by the point of its level. The groups are not needed."
         check_is_fitted(self)
-        rows = validate_data(self, as_pandas(X), reset=False, dtype=[np.float64, np.float32])
+        rows = self._validate(X, reset=False)
         level = self.centre_levels_[self._assign_clusters(rows)]
         return self.levels_[level].astype(rows.dtype)
 
-    def _find_clusters(self, given: GivenRows[TableLike]) -> Clusters:
-        "Validate the settings and the rows, and cluster the rows."
+    def _validate(self, X: TableLike, reset: bool) -> np.ndarray:
+        "Return X as a dense and finite matrix, in double precision for a fit."
+        if reset:
+            return validate_data(self, as_pandas(X), dtype=np.float64, ensure_min_samples=2)
+        return validate_data(self, as_pandas(X), reset=False, dtype=[np.float64, np.float32])
+
+    def _fit(self, given: GivenRows) -> None:
         check_number("n_levels", self.n_levels, 1, MAX_CLUSTERS, whole=True)
         check_number("label_weight", self.label_weight, 0, 1)
         check_number("fairness_weight", self.fairness_weight, 0)
-        X = validate_data(self, given.X, dtype=np.float64, ensure_min_samples=2)
-        if self.fairness == "dp" and not self.label_weight:  # then y is never read
-            given = replace(given, y=None)
-        rng = generator(self.random_state)
-        protection = Protection(self.intersect, self.continuous, self.unknown)
-        rows = read_rows(given.with_X(X), protection)
-        comparisons = compare_groups(rows, self.fairness, self.pos_label)
+        rows = read_rows(given, Protection(self.intersect, self.continuous, self.unknown))
         if self.label_weight:
             label = read_target(rows.y, len(rows))
             if label.is_quantity and (codes := no_answer_codes(label.values)):
@@ -288,6 +269,13 @@ class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
                     f"y has values far from all its others, like codes for no answer: {codes}. "
                     "Drop those rows."
                 )
+        clusters = self._find_clusters(rows)
+        self._merge(clusters, agglomerate(*clusters.objective(self.fairness_weight)))
+
+    def _find_clusters(self, rows: Rows[np.ndarray]) -> Clusters:
+        "Cluster rows that have been validated."
+        comparisons = compare_groups(rows, self.fairness, self.pos_label)
+        rng = generator(self.random_state)
         return find_clusters(rows, comparisons, self.label_weight, self.n_levels, rng)
 
     def _merge(self, clusters: Clusters, partitions: list[np.ndarray]) -> None:
@@ -306,7 +294,8 @@ class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
         self, rows: Rows[np.ndarray], level_counts: Sequence[int], fairness_weights: Sequence[float]
     ) -> list[Self]:
         "Fit a copy for each pair of `n_levels` and `fairness_weight`, all from one clustering."
-        clusters = self._find_clusters(GivenRows(**vars(rows)))
+        self._validate(rows.X, reset=True)
+        clusters = self._find_clusters(rows)
         fitted = []
         for fairness_weight in fairness_weights:
             partitions = agglomerate(*clusters.objective(fairness_weight))
@@ -322,5 +311,5 @@ class FairQuantizer(SaveMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = False
         return tags

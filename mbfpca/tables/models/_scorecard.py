@@ -276,8 +276,8 @@ class FairScorecard(TableModel):
     @property
     def verdict(self) -> str:
         "State the decision in words, with the finding, the rule, and what a high band means."
-        sentences = [super().verdict, self.label_.direction]
         label = self.label_
+        sentences = [super().verdict, label.direction]
         if self.certificate_.min_ratio is not None:
             wanted = (
                 f"a high {label.name}" if label.is_quantity else f"{label.name} = {label.positive}"
@@ -459,9 +459,8 @@ class FairScorecard(TableModel):
         directions = monotonic_directions(self.monotonic, bins)
         comparisons = compare_groups(train, self.fairness, self.pos_label_)
         is_stand_in = np.isin(np.arange(n_bins), self.stand_ins_.bin) & (self.stand_ins == "drop")
-        rank = rank_bins(
-            bins, is_stand_in | (count_people(train.X, train.ids, n_bins) < MIN_PEOPLE)
-        )
+        has_few_people = count_people(train.X, train.ids, n_bins) < MIN_PEOPLE
+        rank = rank_bins(bins, is_stand_in | has_few_people)
         unscored = columns_without_points(bins, train, rank, is_stand_in, loss)
         if len(unscored) == train.X.shape[1]:
             raise ValueError(no_points_message(unscored, left_out))

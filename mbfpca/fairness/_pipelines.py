@@ -31,8 +31,8 @@ def steps_of(estimator: BaseEstimator, prefix: str = "") -> Iterator[tuple[str, 
 
 def changed_settings(protection: Protection, pos_label: Hashable) -> dict[str, object]:
     "Collect the settings for reading the groups and the label that differ from their defaults."
-    defaults = vars(DEFAULT_PROTECTION) | {"pos_label": None}
-    given = vars(protection) | {"pos_label": pos_label}
+    defaults: dict = vars(DEFAULT_PROTECTION) | {"pos_label": None}
+    given: dict = vars(protection) | {"pos_label": pos_label}
     return {
         name: value for name, value in given.items() if not np.array_equal(value, defaults[name])
     }

@@ -232,7 +232,7 @@ def scan_shard(
         if found + n > len(inside):
             inside = np.concatenate((inside, inside))
         for value in squared:  # with no branch: a distance out of range is overwritten by the next
-            below += value < low
+            below += int(value < low)
             inside[found] = value
-            found += (value >= low) & (value <= high)
+            found += int((value >= low) & (value <= high))
     return below, inside[:found]

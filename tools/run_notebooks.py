@@ -14,7 +14,7 @@ CELL_WARNING = re.compile(r"ipykernel_\S+:\d+: (\w*Warning: .*\n)")  # less its 
 class _Client(NotebookClient):
     """Sends what a cell writes to stderr, such as a progress bar, to the terminal and not the file.
 
-    With `keeps_warnings`, the warnings that point at a cell stay in the file.
+    With `keeps_warnings`, the warnings that point at a cell stay in the file, each once.
     """
 
     keeps_warnings = False
@@ -23,7 +23,9 @@ class _Client(NotebookClient):
         content = msg["content"]
         if content.get("name") == "stderr":
             sys.stderr.write(content["text"])
-            content["text"] = "".join(CELL_WARNING.findall(content["text"]))
+            shown = "".join(out.get("text", "") for out in outs)
+            found = dict.fromkeys(CELL_WARNING.findall(content["text"]))
+            content["text"] = "".join(warning for warning in found if warning not in shown)
             if not (self.keeps_warnings and content["text"]):
                 return None
         return super().output(outs, msg, display_id, cell_index)

@@ -59,7 +59,9 @@ def test_a_real_kernel_shows_the_same():
 
 @pytest.mark.slow
 def test_a_guide_keeps_each_warning_once_and_nothing_else_of_stderr(tmp_path):
-    code = "import sys, warnings\nprint('50%', file=sys.stderr)" + "\nwarnings.warn('It leaks.')" * 2
+    code = (
+        "import sys, warnings\nprint('50%', file=sys.stderr)" + "\nwarnings.warn('It leaks.')" * 2
+    )
     notebook = nbformat.read(GUIDES[0], as_version=4)
     notebook.cells = [nbformat.v4.new_code_cell(code)]
     path = tmp_path / "2_guides" / "guide.ipynb"

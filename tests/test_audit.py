@@ -220,7 +220,8 @@ def test_compare_faces_an_adversary_with_fresh_rows(one_probe):
     rng = np.random.default_rng(0)
     group = rng.integers(2, size=1500)
     X = rng.normal(size=(1500, 400)) + 0.6 * np.outer(group, rng.normal(size=400))
-    test = split(Rows(X), [group], 0.9, np.random.default_rng(0))  # the one that `compare` makes
+    rows = Rows(X, read_attributes(group, 1500))
+    test = split(rows, 0.9, np.random.default_rng(0))  # the one that `compare` makes
     Z = MomentFairPCA(40).fit(X[~test], sensitive_features=group[~test]).transform(X)
     fresh = cross_val_score(LogisticRegression(), Z[test], group[test], scoring="roc_auc").mean()
     assert (

@@ -26,6 +26,7 @@ from mbfpca.auditing._compare import variance_kept
 from mbfpca.auditing._leakage import LeakError
 from mbfpca.experiments import evaluate
 from mbfpca.fairness import fairness_gaps
+from mbfpca.fairness._attributes import read_attributes
 from mbfpca.reports import plot_tradeoff
 from mbfpca.rows._container import Rows, split
 
@@ -42,7 +43,7 @@ def table():
 def test_a_bound_on_the_curve_is_that_model(table):
     X, group, _ = table
     curve = tradeoff(X, group, leakage=False)
-    test = split(Rows(X), [group.to_numpy()], 0.3, np.random.default_rng(0))
+    test = split(Rows(X, read_attributes(group, len(X))), 0.3, np.random.default_rng(0))
     assert len(curve) == 10 and curve.evaluations[0] == 1  # it starts at PCA
     for point in curve[::4].itertuples():
         again = MbFPCA(2, tau=point.tau).fit(X[~test], sensitive_features=group[~test])

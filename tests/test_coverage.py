@@ -83,7 +83,7 @@ def samples(table, columns, protection, has_ids, rng):
         rows = read_rows(given, protection)
         fresh = np.ones(len(rows), bool)
         if draw % 2:
-            fresh = split(rows, [attribute.codes for attribute in rows.groups], 0.5, rng)
+            fresh = split(rows, 0.5, rng)
         yield rows, fresh
 
 
@@ -130,7 +130,5 @@ def test_a_split_gives_people_in_rare_combinations_their_share():
         }
     )
     rows = Rows(who, read_attributes(who, len(who), Protection(intersect=False)))
-    aside = split(
-        rows, [attribute.codes for attribute in rows.groups], 0.4, np.random.default_rng(0)
-    )
+    aside = split(rows, 0.4, np.random.default_rng(0))
     assert abs(aside[:400].mean() - 0.4) < 0.1

@@ -21,7 +21,7 @@ from mbfpca import (
     compare,
     load,
 )
-from mbfpca.fairness._attributes import Protection
+from mbfpca.fairness._attributes import Protection, read_attributes
 from mbfpca.rows._container import Rows, split
 from mbfpca.tables.columns._label import no_answer_codes
 from mbfpca.tables.columns._reader import ColumnReader
@@ -217,7 +217,8 @@ def test_an_old_encoder_says_that_it_cannot_check_the_label():
 
 def test_a_person_alone_in_a_combination_is_set_aside_as_often_as_others():
     first = np.r_[np.zeros(199, int), 1]
-    codes = [first, np.arange(200) % 2]
+    columns = np.c_[first, np.arange(200) % 2]
+    rows = Rows(first, read_attributes(columns, 200, Protection(intersect=False)))
     seeds = np.random.default_rng(0).spawn(300)
-    chance = np.mean([split(Rows(first), codes, 0.5, seed)[-1] for seed in seeds])
+    chance = np.mean([split(rows, 0.5, seed)[-1] for seed in seeds])
     assert 0.4 < chance < 0.6

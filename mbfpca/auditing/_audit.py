@@ -369,9 +369,6 @@ def _append_train(
 ) -> Rows[TableLike]:
     "Stack the rows of `train` below the audited rows, encoding the groups of both together."
     train = given_train.drop_zero_weight()
-    train_weight = given_train.nonzero_weight()
-    if train_weight is None:
-        train_weight = np.ones(len(train))
     Z = as_matrix(rows.X)
     further = as_representation(_match_columns(train.X, given.X, "columns"))
     if further.shape[1] != Z.shape[1]:
@@ -383,7 +380,7 @@ def _append_train(
     if ours.shape[1] > 1:
         theirs = _match_columns(theirs, ours, "protected columns")
     groups = pd.concat([ours, theirs.set_axis(ours.columns, axis=1)], ignore_index=True)
-    weight = np.concatenate([rows.weights, train_weight])
+    weight = np.concatenate([rows.weights, given_train.weighted().weights])
     pooled = read_attributes(groups, len(groups), replace(protection, min_group_size=0), weight)
     ids = rows.ids
     if ids is not None:  # each further row is a new person

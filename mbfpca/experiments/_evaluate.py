@@ -30,14 +30,14 @@ from sklearn.svm import SVC
 
 from .._checks import Seed, check_number, generator, keep_warning_filters
 from ..auditing._audit import MIN_PROBED_GROUP_SIZE, audit_figures
-from ..auditing._compare import TimedFit, one_hot, read_table, stratified_split, timed_fit
+from ..auditing._compare import TimedFit, one_hot, read_table, timed_fit
 from ..estimators._baselines import FPCA
 from ..fairness._attributes import DEFAULT_PROTECTION, encode_labels, positive_code
 from ..fairness._gaps import fairness_gaps
 from ..fairness._kernel import median_bandwidth
 from ..fairness._mmd import mmd2
 from ..fairness._pipelines import changed_settings, seeded, steps_of
-from ..rows._container import GivenRows, Rows
+from ..rows._container import GivenRows, Rows, split
 from ..rows._sources import TableLike, as_matrix, dense, total_variance
 
 # %% ../../nbs/3_paper/09_evaluate.ipynb #64689cb6
@@ -62,7 +62,7 @@ def resolve_splits(
     "Return the given splits, or draw that many, each holding out 30% of every group."
     if not isinstance(splits, Iterable):
         check_number("splits", splits, 1, whole=True)
-        masks = [stratified_split(rows, TEST_SIZE, rng) for _ in range(splits)]
+        masks = [split(rows, TEST_SIZE, rng) for _ in range(splits)]
         splits = [(~test, test) for test in masks]
     positions = np.arange(len(rows))
     pairs = [(positions[train], positions[test]) for train, test in splits]

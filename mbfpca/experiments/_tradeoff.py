@@ -17,14 +17,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import Seed, check_number, generator, keep_warning_filters, warning_filter
 from ..auditing._audit import audit_figures
-from ..auditing._compare import read_table, stratified_split
+from ..auditing._compare import read_table
 from ..estimators._mbfpca import MbFPCA
 from ..fairness._attributes import Continuous, Protection
 from ..fairness._constraint import estimate_mmd2
 from ..fairness._groups import Comparisons, compare_groups
 from ..fairness._kernel import Bandwidth
 from ..fairness._pipelines import changed_settings, fit_copy
-from ..rows._container import GivenRows, Rows, draw, rows_by_code
+from ..rows._container import GivenRows, Rows, draw, rows_by_code, split
 from ..rows._sources import TableLike, total_variance
 
 # %% ../../nbs/3_paper/10_tradeoff.ipynb #6b19b939
@@ -136,7 +136,7 @@ def tradeoff(
     table = []
     with keep_warning_filters(), config_context(transform_output="default"):
         given, rows = read_table(paired, protection, pos_label)
-        test = stratified_split(rows, test_size, rng)
+        test = split(rows, test_size, rng)
         seed = int(rng.integers(2**31))
         train = given.subset(~test)
         seen = rows.subset(~test)

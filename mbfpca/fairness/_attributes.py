@@ -331,9 +331,8 @@ def read_rows(
     label_reader: Callable[[ColumnLike | Label, int], Label] = read_label,
 ) -> Rows[Table]:
     "Drop the rows of zero weight, and validate and encode everything that accompanies `X`."
-    ids = given.nonzero_weight_ids()
-    weight = given.nonzero_weight()
+    rows = given.weighted()
     counted = given.drop_zero_weight()
-    groups = read_attributes(counted.groups, len(counted), protection, weight, ids)
-    label = None if counted.y is None else label_reader(counted.y, len(counted))
-    return Rows(counted.X, groups, label, weight, ids)
+    groups = read_attributes(counted.groups, len(rows), protection, rows.weight, rows.ids)
+    label = None if counted.y is None else label_reader(counted.y, len(rows))
+    return replace(rows, groups=groups, y=label)

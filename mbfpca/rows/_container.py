@@ -348,16 +348,11 @@ class GivenRows(_Container[Table]):
         has_weight = _checked_weights(self.weight, len(self)) > 0
         return self if has_weight.all() else self.subset(has_weight)
 
-    def nonzero_weight(self) -> np.ndarray | None:
-        "Return the non-zero weights scaled to a mean of 1, or None if they are all equal."
+    def weighted(self) -> "Rows[Table]":
+        "Drop the rows whose weight is zero, and encode the weights and identifiers of the rest."
         weight = _checked_weights(self.weight, len(self))
-        return _with_mean_one(weight[weight > 0])
-
-    def nonzero_weight_ids(self) -> np.ndarray | None:
-        "Encode the person of each row of non-zero weight, or return None without `ids`."
-        if self.ids is None:
-            return None
-        return _encode_people(self.ids, len(self))[_checked_weights(self.weight, len(self)) > 0]
+        ids = None if self.ids is None else _encode_people(self.ids, len(self))[weight > 0]
+        return Rows(self.drop_zero_weight().X, weight=_with_mean_one(weight[weight > 0]), ids=ids)
 
 # %% ../../nbs/4_internals/rows/01_rows.ipynb #dc7163f9
 @dataclass(frozen=True)
@@ -483,17 +478,12 @@ def _split_strata(codes: Sequence[np.ndarray], share: float) -> np.ndarray:
     return codes[0] + 1
 
 
-def split(
-    rows: Rows[TableLike], codes: Sequence[np.ndarray], share: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Mark the test rows of a stratified split that keeps each person's rows together.
-
-    `share` of the people of each group are held out. `codes` has one array for each attribute, with
-    -1 for an unknown group.
-    """
+def split(rows: Rows[TableLike], share: float, rng: np.random.Generator) -> np.ndarray:
+    "Mark `share` of each group's people as test rows, keeping each person's rows together."
     check_number("test_size", share, 0.05, 0.95)
     people = np.flatnonzero(rows.sample_person_rows(rng))
-    stratum = _split_strata([column[people] for column in codes], share)
+    codes = [attribute.codes[people] for attribute in rows.groups]
+    stratum = _split_strata(codes, share)
     counts = np.bincount(stratum)
     if len(codes) > 1:
         sizes = np.floor(share * counts + rng.random(len(counts))).astype(int)

@@ -10,12 +10,12 @@ __all__ = ['CODE_PATTERN', 'LONG_NEGATIVE_CODE', 'RARE_CLASS', 'label_column', '
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ..._checks import MAX_LISTED, warn
+from ..._format import Record
 from ...fairness._attributes import conventional_positive, positive_code
 from mbfpca.rows._container import (
     MAX_CLASSES,
@@ -153,21 +153,13 @@ RARE_CLASS = "rare class"  # with a number, in place of its text
 
 
 @dataclass(frozen=True)
-class LabelRecord:
+class LabelRecord(Record, saved_as="label"):
     "Records the name, kind and classes of a fit's label, so that later labels are read alike."
 
     name: str
     is_quantity: bool
     classes: list  # as they were given, sorted; a quantity has none
     positive: Hashable  # one of `classes`, or None if it was neither named nor obvious
-
-    saved_as: ClassVar[str] = "label"
-    saved_fields: ClassVar[dict[str, type]] = {
-        "name": str,
-        "is_quantity": bool,
-        "classes": list,
-        "positive": object,
-    }
 
     @property
     def is_one_against_rest(self) -> bool:

@@ -284,7 +284,7 @@ class TableModel(SaveMixin, TransformerMixin, BaseEstimator, ABC):
         self, rows: Rows[pd.DataFrame], raw: pd.DataFrame, rng: np.random.Generator
     ) -> tuple[Rows[pd.DataFrame], HoldoutTest]:
         "Hold out part of each group. Return the training rows, and the test on the others."
-        held_out = split(rows, [attribute.codes for attribute in rows.groups], self.test_size, rng)
+        held_out = split(rows, self.test_size, rng)
         train = with_comparable_groups(rows.subset(~held_out), self.fairness, self.pos_label_)
         self.n_rows_ = {"training": len(train), "aside": int(held_out.sum())}
         seed = int(rng.integers(2**31))

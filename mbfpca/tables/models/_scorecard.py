@@ -310,7 +310,7 @@ class FairScorecard(TableModel):
         labelled = label.codes >= 0
         if not labelled.any():
             raise ValueError("No row has a label, so there is nothing to score.")
-        weight = Rows(counted.X, weight=given.nonzero_weight()).weights[labelled]
+        weight = given.weighted().weights[labelled]
         if label.is_quantity:
             predicted = self.predict(counted.X)[labelled]
             return float(r2_score(label.numbers()[labelled], predicted, sample_weight=weight))

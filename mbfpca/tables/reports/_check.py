@@ -237,8 +237,7 @@ def _read_without_groups(given: GivenRows[pd.DataFrame], roles: Roles) -> Rows[p
     "Read the weights of a raw table whose groups cannot be compared, and its `ids` if it has them."
     if roles.ids and all(name in given.X for name in roles.ids):
         given = replace(given, ids=given.X[roles.ids])
-    table = given.drop_zero_weight().X
-    return Rows(table, weight=given.nonzero_weight(), ids=given.nonzero_weight_ids())
+    return given.weighted()
 
 
 def _read_new_label(

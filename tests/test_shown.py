@@ -124,6 +124,9 @@ def test_a_leak_in_the_held_out_rows_alone_is_judged_by_max_auc(one_probe, monke
         FairEncoder("sex", 3).fit(table)
 
     lenient = FairEncoder("sex", 3, max_auc=0.85).fit(table)
+    leakage = lenient.audit_.figures["leakage"]
+    with pytest.raises(LeakError, match="held-out rows show"):  # over, by less than its error
+        FairEncoder("sex", 3, max_auc=(leakage.low + leakage.value) / 2).fit(table)
     assert lenient.projection_.max_auc == 0.85
     assert_says(lenient, "pass")
     assert "is over 0.85" in words_of(lenient.report_page())

@@ -387,7 +387,7 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel):
     def _evaluate(
         self, rows: Rows[pd.DataFrame], held_out: np.ndarray, rng: np.random.Generator
     ) -> None:
-        "Evaluate the model, and raise if its output is shown to miss `max_auc`."
+        "Evaluate the model, and raise if its output misses `max_auc`."
         super()._evaluate(rows, held_out, rng)
         if self.max_gap is None and self.fairness != "dp":
             output = rows.with_X(self._output(rows.X))
@@ -395,15 +395,11 @@ class FairEncoder(ClassNamePrefixFeaturesOutMixin, TableModel):
                 output, held_out, self.pos_label_, self.certificate_, rng, self.max_auc
             )
         if self.max_gap is None and is_auto(self.tau) and self.decide() == "fail":
-            message = (
-                "The held-out rows show a leak that the training rows did not. "
-                f"{verdict_of(self).details} Pass `n_components` to keep fewer, or `max_gap` to "
-                "certify a limit on the gap, or `max_auc=1` to accept the leak."
+            raise LeakError(
+                f"The held-out rows show a leak over the limit of {self.max_auc:g}, which the training "
+                f"rows did not. {verdict_of(self).details} Pass `max_auc` to set a higher limit, or "
+                "`n_components` to keep fewer, or `max_gap` to certify a limit on the gap."
             )
-            audit = self.audit_within_labels_ or self.audit_
-            if audit.figures["leakage"].low > self.max_auc:
-                raise LeakError(message)
-            warn(message)
 
     @property
     def _n_features_out(self) -> int:

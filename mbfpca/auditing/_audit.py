@@ -186,7 +186,8 @@ def _notes(sample: Folds, codes: np.ndarray, columns: list[str]) -> list[str]:
         notes.append(f"Extreme values were clipped for the probes, in these columns: {names[:10]}.")
     known = int((codes >= 0).sum())
     if known < len(codes):
-        notes.append(f"{len(codes) - known:,} rows were left out, because {name} is unknown.")
+        unknown = len(codes) - known
+        notes.append(f"{unknown:,} of {len(codes):,} rows were left out, as {name} is unknown.")
     if len(Z) < known:
         notes.append(f"Based on a seeded sample, by group, of {len(Z):,} of the {known:,} rows.")
     if np.ptp(weight):

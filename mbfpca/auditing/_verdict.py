@@ -98,8 +98,9 @@ def decide_probes(probes: pd.DataFrame, untested: list[str], max_auc: float) -> 
     return "inconclusive" if probes.auc.max() > max_auc or is_wide or untested else "pass"
 
 # %% ../../nbs/4_internals/auditing/05_verdict.ipynb #af6cb020
-def _describe_leak(best: pd.Series, highest: float) -> str:
-    "Describe what the `best` probe found. `highest` is the largest upper limit of any probe."
+def _describe_leak(leaks: pd.DataFrame, highest: float) -> str:
+    "Describe the last and worst of the `leaks`. `highest` is the largest upper limit of any probe."
+    best = leaks.iloc[-1]
     adversary = ", which also learnt from the training rows," if best.with_train else ""
     what, score = ("quantity", "concordance") if best.get("quantity") else ("group", "AUC")
     text = (
@@ -112,6 +113,9 @@ def _describe_leak(best: pd.Series, highest: float) -> str:
             " The probe was reliably wrong, so it was reversed. That happens on the rows that a method "
             "was fitted on, if it made the groups' means exactly equal."
         )
+    if what == "group" and "quantity" in leaks and leaks.quantity.any():  # a range of it was best
+        ranked = leaks[leaks.quantity].iloc[-1]
+        text += f" The quantity '{ranked.group}' is ranked with concordance {ranked.auc:.2f}."
     return text
 
 
@@ -120,7 +124,7 @@ def _describe_evidence(probes: pd.DataFrame, p_value: float) -> str:
     highest = probes.high.max()
     leaks = significant(probes)
     if len(leaks):
-        return _describe_leak(leaks.iloc[-1], highest)
+        return _describe_leak(leaks, highest)
     if p_value <= SIGNIFICANCE_LEVEL:
         return (
             f"The groups' distributions differ (permutation p = {p_value:.3f}), although no probe "

@@ -370,12 +370,9 @@ def test_rows_without_a_label_do_not_become_one(cli, one_probe, X, people):
 def test_advice_names_only_what_the_caller_can_set(cli, one_probe, X):
     said = notes(X.drop(columns="city"), tau="auto", n_components=6)
     assert "Pass `max_auc`" in said and "min_variance" not in said and "critic" not in said
-    noise = np.random.default_rng(0).normal(size=400)
-    X.assign(hours=X.age, rent=X.age, debt=X.kids, noise=noise, y=noise + X.pay / 9 > 0).to_csv(
-        "t.csv", index=False
-    )
-    line = "fit t.csv --sensitive sex --label y --label-weight 0 --tau 0.05 -d 1 -o out"
-    assert "--label-weight" in cli(line)[2]
+    X.drop(columns="city").to_csv("t.csv", index=False)
+    said = cli("fit t.csv --sensitive sex -d 6 -o out")[2]
+    assert "Pass --max-auc" in said and "min_variance" not in said and "`" not in said
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])

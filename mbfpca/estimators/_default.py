@@ -345,7 +345,7 @@ class Policy:
             candidates.append(candidate)
             yield candidate
         can_refuse = self.hides and not self.min_variance
-        if can_refuse and all(each.leakage.exceeds(self.max_auc) for each in candidates):
+        if can_refuse and best_of(candidates, self.max_auc).leakage.exceeds(self.max_auc):
             restart = with_penalty(replace(start, d=min(start.d, FEW_COMPONENTS)), floor=0)
             if restart:
                 yield from hide(restart, self.steps, self.max_auc)

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain, starmap, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -283,7 +283,7 @@ class Leakage:
 
     def exceeds(self, max_auc: float) -> bool:
         "Return whether the leakage is over `max_auc`, and beyond chance."
-        readings = chain.from_iterable(map(self.readings, self.probes))
+        readings = chain.from_iterable(starmap(self.readings, self._in_order()))
         return any(each.established > max_auc for each in readings)
 
     def warn(self, max_auc: float, advice: str) -> None:

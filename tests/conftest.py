@@ -1,6 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import dask
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -32,7 +34,9 @@ def global_seed():
     "For draws that take no seed: those of scikit-learn's checks, and those that must differ each time."
     before = np.random.get_state()  # noqa: NPY002
     np.random.seed(0)  # noqa: NPY002
-    yield
+    # When one of Dask's tasks raises, the others go on drawing. Leaving the pool waits for them.
+    with ThreadPoolExecutor() as pool, dask.config.set(pool=pool):
+        yield
     np.random.set_state(before)  # noqa: NPY002
 
 

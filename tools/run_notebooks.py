@@ -8,7 +8,8 @@ import nbformat
 from nbclient import NotebookClient
 
 GUIDES = ("2_guides", "5_tables")
-CELL_WARNING = re.compile(r"ipykernel_\S+:\d+: (\w*Warning: .*\n)")  # less its temporary file
+# A kernel names each cell's temporary file by a number. The group leaves that name out.
+CELL_WARNING = re.compile(r"[/\\]\d+\.py:\d+: (\w*Warning: .*\n)")
 
 
 class _Client(NotebookClient):
